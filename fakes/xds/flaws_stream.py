@@ -39,6 +39,12 @@ class ConstantBackoff(AdsStream):
         return 1
 
 
+@switch("creeping-backoff")
+class CreepingBackoff(AdsStream):
+    def backoff(self) -> float:
+        return 2 + self.failures / 4
+
+
 @switch("fixed-error-text")
 class FixedErrorText(AdsStream):
     def describe(self, status: Status) -> str:

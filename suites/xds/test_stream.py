@@ -59,7 +59,12 @@ def _next_delay(channel: Channel, stream: int) -> tuple[float, float]:
 
 
 def _grown(delays: list[float], over: list[float]) -> bool:
-    """The last is long, and the last two have each risen. One step up is no growth."""
+    """The last is long, and the last two have each risen. One step up is no growth.
+
+    A steep linear rise passes, because no run is long enough to tell it from a legal one. The
+    delays 1, 2, ... 8 take 36 s, and are all within gRPC's 20% of jitter of a backoff that starts
+    at 1.15 s, grows by 1.5 and is capped at 7 s. A57 fixes none of those figures.
+    """
     if len(delays) < 4 or delays[-1] < _LONG_DELAY:
         return False
     return all(delays[n] >= _GROWTH * over[n - 2] for n in (-1, -2))
