@@ -94,6 +94,17 @@ class StoppedPolicyRuns(Scheduler):
         return True
 
 
+@switch("stop-spares-deletion")
+class StopSparesDeletion(Scheduler):
+    def is_active(self, policy: Policy) -> bool:
+        return policy.enabled or self.state.policies[policy.name].metadata is not None
+
+    def advance(self, policy: Policy, name: str, progress: Progress) -> Progress:
+        if name == "creation" and not policy.enabled:
+            return progress
+        return super().advance(policy, name, progress)
+
+
 @switch("update-drops-due-run")
 class UpdateDropsDueRun(Scheduler):
     def keeps_trigger(self, policy: Policy, old: Metadata, name: str) -> bool:

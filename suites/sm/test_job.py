@@ -8,7 +8,7 @@ from specgauge.suites.sm.pace import Timing
 from specgauge.suites.sm.policy import Policy
 from specgauge.suites.sm.timeline import blind_spot, clock_time
 from specgauge.suites.sm.timeouts import MINUTE, SECOND
-from specgauge.suites.sm.wire import Json
+from specgauge.suites.sm.wire import Json, Snapshot
 
 
 @decides("sm.job.runs-every-minute", order=-2)
@@ -66,30 +66,41 @@ def test_every_minute(sm: Cluster) -> None:
     )
 
 
+def after_a_period(sm: Cluster, policy: Policy, since: int) -> list[Snapshot]:
+    """What the repository holds once a job could have acted on the first trigger from `since`."""
+    sm.let_pass(policy.next_time(since) + policy.timing.tick)
+    sm.prove_jobs_run()
+    return policy.repository.snapshots()
+
+
 @decides("sm.control.stopped-does-nothing", "sm.control.start-skips-missed", each={"stopped": True})
 @decides("sm.control.stopped-does-nothing", each={"created disabled": False})
 def test_stopped_policy(sm: Cluster, enabled: bool) -> None:
     """Let a period come due while a policy is stopped, and then start it."""
     policy = sm.policy()
     timing = policy.timing
-    # Only a policy that never ran is sure to have deleted nothing before it was stopped.
     own = [] if enabled else policy.history("a", "b", "c")
-    deletion: Json | None = {"condition": {"max_count": 2}} if own else None
+    deletion: Json = {"condition": {"max_count": 2}}
     policy.store(policy.draft(creation={}, deletion=deletion, enabled=enabled, delay=timing.tick))
-    creation, quiet_from = policy.creation, 0
+    creation, quiet_from, under_way = policy.creation, 0, False
     if enabled:
-        policy.first_trigger(creation)
+        first = policy.first_trigger(creation)
         policy.control("_stop")
         # A job run that was under way may still act.
         quiet_from = sm.moment() + timeouts.EXPLAIN_LAG
+        under_way = first <= quiet_from
     missed = policy.next_time(max(quiet_from, sm.now + timing.tick))
-    sm.let_pass(missed + timing.tick)
-    sm.prove_jobs_run()
+    # Taken after the stop, so that the running policy cannot have deleted them.
+    own = own or policy.history("a", "b", "c")
+    snapshots = after_a_period(sm, policy, max(missed, sm.moment()))
 
-    snapshots = policy.repository.snapshots()
-    sm.require(not (fault := judge.misretained(own, snapshots, own)), fault)
     taken = [s.name for s in snapshots if s.began > missed - judge.SKEW and s.name not in own]
     sm.require(not taken, f"it took {', '.join(taken)}")
+    if under_way and judge.misretained(own, snapshots, own):
+        # A pass that was due before the stop may have listed late, but only one.
+        own = policy.history("d", "e", "f")
+        snapshots = after_a_period(sm, policy, sm.moment())
+    sm.require(not (fault := judge.misretained(own, snapshots, own)), fault)
 
     sm.did("start the policy")
     started = sm.now
