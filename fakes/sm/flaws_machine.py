@@ -106,6 +106,31 @@ class HaltsAfterFailure(Creation):
         return super().is_due(progress) and not _ended_as(progress, Status.FAILED)
 
 
+@switch("halts-after-refused-snapshot")
+class HaltsAfterRefusedSnapshot(Creation):
+    def is_due(self, progress: Progress) -> bool:
+        return super().is_due(progress) and progress.retries_left is None
+
+    def fail(self, progress: Progress, error: Exception) -> Progress:
+        listable = self.policy.repository in self.snapshots.state.repositories
+        return replace(super().fail(progress, error), retries_left=0 if listable else None)
+
+
+@switch("failure-ends-no-period")
+class FailureEndsNoPeriod(Workflow):
+    def fail(self, progress: Progress, error: Exception) -> Progress:
+        return replace(super().fail(progress, error), trigger=progress.due)
+
+
+@switch("failed-stays-finished")
+class FailedStaysFinished(Workflow):
+    def run(self, progress: Progress) -> Progress:
+        progress = super().run(progress)
+        if progress.phase is Phase.START and _ended_as(progress, Status.FAILED):
+            return replace(progress, phase=Phase.FINISHED)
+        return progress
+
+
 @switch("failure-cause-erased")
 class FailureCauseErased(Workflow):
     def fail(self, progress: Progress, error: Exception) -> Progress:

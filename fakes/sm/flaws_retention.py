@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from specgauge.fakes.sm.creation import Creation
 from specgauge.fakes.sm.deletion import Deletion
-from specgauge.fakes.sm.metadata import Progress
+from specgauge.fakes.sm.metadata import Execution, Progress, Status
 from specgauge.fakes.sm.parts import switch
 from specgauge.fakes.sm.policy import Condition
 from specgauge.fakes.sm.state import Snapshot
@@ -18,6 +18,19 @@ class DeletionRetriesForEver(Deletion):
         return super().retry(
             progress if listing_failed else replace(progress, retries_left=None), error
         )
+
+
+@switch("failed-deletion-is-success")
+class FailedDeletionIsSuccess(Deletion):
+    def retry(self, progress: Progress, error: Exception) -> Progress:
+        return self.reset(self.record(progress, Status.SUCCESS, "The deletion has finished."))
+
+
+@switch("deletion-cause-erased")
+class DeletionCauseErased(Deletion):
+    def fail(self, progress: Progress, error: Exception) -> Progress:
+        bare = Execution(Status.FAILED, self.now, self.now)
+        return replace(super().fail(progress, error), execution=bare)
 
 
 @switch("newer-deletion-features-inert")

@@ -6,7 +6,7 @@ from specgauge.checks import decides
 from specgauge.suites.sm import judge, timeouts
 from specgauge.suites.sm.context import Cluster
 from specgauge.suites.sm.policy import Policy
-from specgauge.suites.sm.timeline import Timeline
+from specgauge.suites.sm.timeline import Timeline, clock_time
 
 _ROUNDS = 3
 """How many periods are watched for one in which every attempt is seen."""
@@ -53,6 +53,61 @@ def require_three_retries(sm: Cluster, policy: Policy, timeline: Timeline, due: 
     sm.not_observed("explain was too slow to show every attempt", retry=True)
 
 
+def require_later_period(sm: Cluster, policy: Policy, timeline: Timeline, due: int) -> None:
+    """For a workflow that came due at `due`, has shown FAILED, and still cannot work."""
+    timing = policy.timing
+    shown = list(timeline)
+    end = [each.status for each in shown].index("FAILED")
+    # FAILED may carry the start time of any of its attempts.
+    failed = max(each.began for each in shown[: end + 1])
+    following = due + timing.period
+
+    again = policy.wait(
+        lambda: next((each.began for each in timeline if each.began > failed), None),
+        sm.now + timing.period,
+    )
+    if again is None:
+        sm.fail(f"it does not run again after FAILED: {timeline.story(3)}")
+    sm.require(
+        again + judge.SKEW >= following,
+        f"after FAILED it ran again at {clock_time(again)}; "
+        f"the next period was due at {clock_time(following)}",
+    )
+
+
+def require_rest(sm: Cluster, policy: Policy, timeline: Timeline) -> None:
+    """START may be fleeting, so the fault is to be seen waiting elsewhere, in two periods."""
+    timing = policy.timing
+
+    def rested() -> bool:
+        return any(each.idle and each.status == "FAILED" for each in timeline)
+
+    policy.wait(
+        lambda: rested() or sum(run.status == "FAILED" for run in timeline.executions()) > 2,
+        sm.now + 2 * timing.period,
+    )
+    if rested():
+        return
+    step = 2 * timing.tick + timeouts.EXPLAIN_LAG
+    lingered = {
+        each.workflow.began: each.workflow.current_state
+        for each in timeline.frozen().seen
+        if each.workflow.status == "FAILED"
+        and each.by + step < min(each.still, each.workflow.trigger.time)
+    }
+    if len(lingered) < 2:
+        sm.not_observed("the retries left too little of a period to see START", retry=True)
+    sm.fail(f"after FAILED it waited for its next period in {lingered.popitem()[1]}")
+
+
+def require_cause(sm: Cluster, policy: Policy, timeline: Timeline) -> None:
+    """For a workflow that has shown FAILED. The reason has to outlast the next job run."""
+    sm.let_pass(sm.now + policy.timing.tick + timeouts.EXPLAIN_LAG)
+    reasons = [r.reason for w in timeline if (r := w.latest_execution) and r.status == "FAILED"]
+    bare = f"the {timeline.kind} was FAILED with no message and no cause"
+    sm.require(all(reasons), reasons[0] if all(reasons) else bare)
+
+
 def no_repository(sm: Cluster) -> tuple[Policy, int]:
     policy = failing_policy(sm, registered=False)
     return policy, policy.creates()
@@ -71,6 +126,7 @@ def read_only(sm: Cluster) -> tuple[Policy, int]:
 
 @decides(
     "sm.creation.retries-bounded",
+    "sm.creation.resets-after-failure",
     each={"no repository": no_repository, "no index": no_index, "read-only": read_only},
 )
 def test_creation_cannot_start(
@@ -87,9 +143,12 @@ def test_creation_cannot_start(
         ):
             sm.observe("sm.creation.success-means-snapshot", False, fault)
     require_three_retries(sm, policy, policy.creation, due)
+    with sm.judging("sm.creation.resets-after-failure"):
+        require_later_period(sm, policy, policy.creation, due)
+        require_rest(sm, policy, policy.creation)
 
 
-@decides("sm.creation.retries-bounded", extra=True)
+@decides("sm.creation.retries-bounded", "sm.creation.resets-after-failure", extra=True)
 def test_repository_goes_during_creation(sm: Cluster) -> None:
     """Unregister the repository between a snapshot's start and the job run that looks for it."""
     policy = sm.policy(sm.timing(6, timeouts.WIDE_TICK))
@@ -100,24 +159,57 @@ def test_repository_goes_during_creation(sm: Cluster) -> None:
     if policy.shows(policy.creation, "SUCCESS"):
         sm.not_observed("the job found its snapshot before the repository went")
     require_three_retries(sm, policy, policy.creation, moment)
+    with sm.judging("sm.creation.resets-after-failure"):
+        # Job runs this far apart leave too little of a period for `require_rest`.
+        require_later_period(sm, policy, policy.creation, due)
 
 
-@decides("sm.deletion.retries-bounded", each={"listing fails": False, "deleting fails": True})
+def deletes_once_mended(sm: Cluster, policy: Policy, own: list[str]) -> bool:
+    """Registers the repository as writable, and says whether any of `own` then goes."""
+    deletion = policy.deletion
+    policy.repository.register()
+    since = sm.moment() if policy.shows(deletion, "SUCCESS") else 0
+    policy.wait(
+        lambda: policy.shows(deletion, "SUCCESS", after=since), sm.now + policy.timing.period
+    )
+    return len(policy.repository.snapshots()) < len(own)
+
+
+@decides(
+    "sm.deletion.retries-bounded", "sm.creation.failure-cause-kept", each={"listing fails": False}
+)
+@decides("sm.deletion.retries-bounded", each={"deleting fails": True})
 def test_deletion_fails(sm: Cluster, listable: bool) -> None:
     """Let a deletion come due whose repository is missing, or is read-only."""
-    policy = failing_policy(sm, registered=listable)
-    if listable:
-        policy.history("a", "b", "c")
-        policy.set_repository_aside(readonly=True)
+    policy = failing_policy(sm)
+    own = policy.history("a", "b", "c")
+    policy.set_repository_aside(readonly=listable)
     sm.did(f"let a deletion come due in a {'read-only' if listable else 'missing'} repository")
-    due = policy.deletes({"max_count": 2})
-    require_three_retries(sm, policy, policy.deletion, due)
-    if listable:
-        sm.did("make the repository writable, after the deletion has FAILED")
-        policy.repository.register()
-        policy.wait(lambda: policy.shows(policy.deletion, "SUCCESS"), sm.now + policy.timing.period)
-        left = len(policy.repository.snapshots())
-        sm.require(left < 3, f"{left} of three snapshots are left; {policy.deletion.story(3)}")
+    due, deletion = policy.deletes({"max_count": 2}), policy.deletion
+
+    policy.wait(
+        lambda: any(w.ended for w in deletion) or any(r.excess for r in judge.rounds(deletion)),
+        due + 5 * policy.timing.tick,
+    )
+    if policy.shows(deletion, "SUCCESS"):
+        story = deletion.story(3)
+        if listable and len(policy.repository.snapshots()) < len(own):
+            sm.not_observed(f"the operation did not fail: {story}")
+        # A pass that finds nothing to delete has not failed.
+        if not deletes_once_mended(sm, policy, own):
+            sm.blocked("it deletes nothing in a sound repository", by="sm.retention.max-count")
+        sm.fail(f"SUCCESS, though it could delete only once the repository was mended: {story}")
+
+    require_three_retries(sm, policy, deletion, due)
+    with sm.judging("sm.creation.failure-cause-kept"):
+        require_cause(sm, policy, deletion)
+    sm.settled("sm.creation.failure-cause-kept")
+    require_later_period(sm, policy, deletion, due)
+    require_rest(sm, policy, deletion)
+
+    sm.did("mend the repository, after the deletion has FAILED")
+    deleted = deletes_once_mended(sm, policy, own)
+    sm.require(deleted, f"it {'deleted' if deleted else 'kept all three'}; {deletion.story(3)}")
 
 
 def require_recovery(sm: Cluster, policy: Policy) -> None:
@@ -152,11 +244,7 @@ def test_repository_returns_after_failed(sm: Cluster) -> None:
     failed = policy.reach("FAILED", lambda: policy.shows(creation, "FAILED"), due + 5 * timing.tick)
 
     with sm.judging("sm.creation.failure-cause-kept"):
-        sm.let_pass(sm.now + timing.tick + timeouts.EXPLAIN_LAG)
-        reasons = [r.reason for w in creation if (r := w.latest_execution) and r.status == "FAILED"]
-        sm.require(
-            all(reasons), reasons[0] if all(reasons) else "FAILED with no message and no cause"
-        )
+        require_cause(sm, policy, creation)
     with sm.judging("sm.recovery.repository-returns"):
         require_recovery(sm, policy)
     with sm.judging("sm.creation.resets-after-failure"):
