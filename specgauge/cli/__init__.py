@@ -4,6 +4,8 @@ Each command is the function `command` in the module of its name in this package
 import heavy libraries inside the function, so that `--help` is quick.
 """
 
+import atexit
+import gc
 import importlib
 import io
 import os
@@ -44,6 +46,10 @@ def cli() -> None:
 
 def main() -> None:
     """Runs the command that the arguments name; a command returns its exit code."""
+    # Most objects are the imported libraries', and last to the end. Searching them for cycles, as
+    # they load and again at exit, takes a sixth of a short run's processor time.
+    gc.set_threshold(20_000)
+    atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
