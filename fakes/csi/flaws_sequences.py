@@ -3,8 +3,9 @@
 from dataclasses import replace
 
 from specgauge.fakes.csi.driver import Driver
-from specgauge.fakes.csi.groups import Create
+from specgauge.fakes.csi.groups import Create, Get, Got
 from specgauge.fakes.csi.records import Group, Snapshot, Volume
+from specgauge.fakes.csi.refusals import NotFound
 from specgauge.fakes.csi.switches import switch
 from specgauge.protos import csi_pb2 as pb
 
@@ -70,3 +71,38 @@ class RetryRebasesOnOlderGroup(Driver):
     def fill(self, volume: Volume, source: Snapshot | None) -> None:
         base = self.bases.get(volume.source)
         super().fill(volume, None if base and not self.records.snapshots(id=base) else source)
+
+
+@switch("get-misses-reused-name")
+class GetMissesReusedName(Driver):
+    """Create, delete, create under the same name, get: NOT_FOUND."""
+
+    def recover(self) -> None:
+        super().recover()
+        self.deleted_names: set[str] = set()
+
+    def remove_group(self, group: Group) -> None:
+        super().remove_group(group)
+        self.deleted_names.add(group.name)
+
+    def get_volume_group_snapshot(self, request: Get) -> Got:
+        for group in self.records.groups(id=request.group_snapshot_id):
+            if group.name in self.deleted_names:
+                raise NotFound(f"the group {group.name!r} has been deleted")
+        return super().get_volume_group_snapshot(request)
+
+
+@switch("orphans-share-one-base")
+class OrphansShareOneBase(Driver):
+    """Two groups over one volume, delete the volume, delete a group: the other restores empty."""
+
+    def recover(self) -> None:
+        super().recover()
+        self.baseless: set[str] = set()
+
+    def remove_group(self, group: Group) -> None:
+        super().remove_group(group)
+        self.baseless |= {it for it in group.volumes if not self.records.volumes(id=it)}
+
+    def fill(self, volume: Volume, source: Snapshot | None) -> None:
+        super().fill(volume, None if source and source.volume in self.baseless else source)

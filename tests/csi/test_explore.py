@@ -30,6 +30,11 @@ SEQUENCES = {
         "csi.delete.spares-others",
         [G, H, step("retry", name="h"), DELETE],
     ),
+    "get-misses-reused-name": ("csi.get.live-group", [G, DELETE, G, step("get", name="g")]),
+    "orphans-share-one-base": (
+        "csi.source.members-survive",
+        [G, H, step("delete_volume", volume="a"), DELETE],
+    ),
 }
 
 
