@@ -37,6 +37,12 @@ class RepeatsItself(Entry):
         super().fail(state, status, drop=drop)
 
 
+@switch("gentle-backoff")
+class GentleBackoff(AdsStream):
+    def backoff(self) -> float:
+        return min(1.2 ** min(self.failures, 27), 120)
+
+
 @switch("slow-watchers")
 class SlowWatchers(Entry):
     def call(self, watcher: Watcher, callback: Callable[..., object], value: object) -> None:

@@ -16,6 +16,8 @@ from specgauge.suites.xds.watchers import ERRORS
 # gRPC's backoff starts at 1 s and grows by 1.6, with 20% of jitter: 1, 1.6, 2.6, 4.1, 6.6.
 _GROWTH = 1.6
 """Over two retries, which at the worst jitter give 1.7."""
+_GENTLE_GROWTH = 1.5
+"""From the second to fourth delays to the last three. Jitter alone cannot give more."""
 _LONG_DELAY = 3.0
 _ENOUGH_DELAYS = 8
 _ENOUGH_TIME = 12.0
@@ -70,6 +72,11 @@ def _grown(delays: list[float], over: list[float]) -> bool:
     return all(delays[n] >= _GROWTH * over[n - 2] for n in (-1, -2))
 
 
+def _rising(delays: list[float], over: list[float]) -> bool:
+    """As under a small multiplier or a low cap, which A57 advises against but does not forbid."""
+    return sum(over) >= _ENOUGH_TIME and sum(delays[-3:]) > _GENTLE_GROWTH * sum(over[1:4])
+
+
 def _back_off(channel: Channel) -> tuple[list[float], bool]:
     """Fails streams until the delay between them has grown, or plainly never will."""
     xds, delays = channel.xds, list[float]()
@@ -86,8 +93,14 @@ def _back_off(channel: Channel) -> tuple[list[float], bool]:
         if _grown(least, over=delays):
             return delays, True
         doubtful |= _grown(delays, over=delays)
-    if doubtful:
+    rising = _rising(least, over=delays)
+    if doubtful or rising != _rising(delays, over=delays):
         xds.starved("lag could explain the longer delays between streams")
+    if rising:
+        xds.not_observed(
+            f"the delays between streams, {_listed(delays)}, rise too gently to tell whether they"
+            " are exponential; gRPC's own grow by 1.6"
+        )
     return delays, False
 
 
