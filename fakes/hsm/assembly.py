@@ -1,28 +1,23 @@
 """Puts a file system together from a launch's flaws, variants and options."""
 
 import uuid
-from collections.abc import Sequence
 
 from specgauge.fakes.hsm import dialect
 from specgauge.fakes.hsm.abi import Action
 from specgauge.fakes.hsm.books import Clock
 from specgauge.fakes.hsm.coordinator import Coordinator
 from specgauge.fakes.hsm.filesystem import FileSystem
-from specgauge.fakes.hsm.flaws import FLAWS
-from specgauge.fakes.hsm.flaws_lustre import LUSTRE_FLAWS
 from specgauge.fakes.hsm.layout import Layout
 from specgauge.fakes.hsm.options import Options
 from specgauge.fakes.hsm.state import Caller, Control
-from specgauge.fakes.hsm.variants import DIALECTS, VARIANTS
+from specgauge.fakes.hsm.switches import switch
+from specgauge.fakes.hsm.variants import DIALECTS
 from specgauge.reference import Launch
 
 
 def assemble(launch: Launch, clock: Clock) -> FileSystem:
     options = Options.read(launch.options)
-    flaws = {**FLAWS, **LUSTRE_FLAWS}
-    kind = _combined(
-        [flaws[name] for name in launch.flaws] + [VARIANTS[name] for name in launch.variants]
-    )
+    kind = switch.on([*launch.flaws, *launch.variants])(Coordinator)
     spoken = next((DIALECTS[name] for name in launch.variants if name in DIALECTS), dialect.V2_17)
     fs = FileSystem(Layout(launch.folder), kind, spoken, clock, options.mdts)
     if options.foreign_agent is not None:
@@ -36,14 +31,3 @@ def assemble(launch: Launch, clock: Clock) -> FileSystem:
     for mdt in fs.mdts[options.mdts - options.stopped_mdts :]:
         mdt.switch(Control.STOPPED)
     return fs
-
-
-def _combined(overrides: Sequence[type[Coordinator]]) -> type[Coordinator]:
-    """One class with all the overrides. Those that another one includes are left out."""
-    kinds = list(dict.fromkeys([*overrides, Coordinator]))
-    bases = [
-        kind
-        for kind in kinds
-        if not any(other is not kind and issubclass(other, kind) for other in kinds)
-    ]
-    return type("Assembled", tuple(bases), {})

@@ -1,40 +1,46 @@
 """Bugs that no released Lustre is known to have, and that a rework could bring."""
 
 import errno
-from collections.abc import Mapping
 
 from specgauge.fakes.hsm.abi import Action, Fid, Item
 from specgauge.fakes.hsm.coordinator import Coordinator
 from specgauge.fakes.hsm.files import File
 from specgauge.fakes.hsm.state import Caller, Control, Record, Request, Status, refusal
+from specgauge.fakes.hsm.switches import switch
 
 
+@switch("timeout-never-fires")
 class TimeoutNeverFires(Coordinator):
     def is_overdue(self, request: Request) -> bool:
         return False
 
 
+@switch("disabled-dispatches")
 class DisabledDispatches(Coordinator):
     def schedules(self) -> bool:
         return self.control is not Control.STOPPED
 
 
+@switch("shutdown-accepts")
 class ShutdownAccepts(Coordinator):
     def require_running(self) -> None:
         pass
 
 
+@switch("purge-skips-waiting")
 class PurgeSkipsWaiting(Coordinator):
     def purge_record(self, record: Record) -> None:
         if not record.is_waiting:
             super().purge_record(record)
 
 
+@switch("records-never-cleared")
 class RecordsNeverCleared(Coordinator):
     def forget(self) -> None:
         pass
 
 
+@switch("error-reply-keeps-request")
 class ErrorReplyKeepsRequest(Coordinator):
     def end_cancelled(self, request: Request, cancel: Record, error: int) -> None:
         if error in (0, errno.ECANCELED):
@@ -45,11 +51,13 @@ class ErrorReplyKeepsRequest(Coordinator):
         request.cancel = None
 
 
+@switch("cancel-not-logged")
 class CancelNotLogged(Coordinator):
     def log_cancel(self, record: Record) -> None:
         pass
 
 
+@switch("cancel-needs-file")
 class CancelNeedsFile(Coordinator):
     def authorize(self, action: Action, fid: Fid, caller: Caller) -> File | None:
         file = super().authorize(action, fid, caller)
@@ -58,21 +66,25 @@ class CancelNeedsFile(Coordinator):
         return file
 
 
+@switch("anyone-cancels")
 class AnyoneCancels(Coordinator):
     def authorize(self, action: Action, fid: Fid, caller: Caller) -> File | None:
         return super().authorize(action, fid, Caller() if action is Action.CANCEL else caller)
 
 
+@switch("only-root-cancels")
 class OnlyRootCancels(Coordinator):
     def permits(self, action: Action, file: File, caller: Caller) -> bool:
         return action is not Action.CANCEL and super().permits(action, file, caller)
 
 
+@switch("cancel-goes-to-idlest")
 class CancelGoesToIdlest(Coordinator):
     def recipient(self, record: Record) -> str | None:
         return self.idlest_agent(record.archive_id)
 
 
+@switch("withdrawal-keeps-lock")
 class WithdrawalKeepsLock(Coordinator):
     def withdraw(self, record: Record) -> None:
         lock = self.layout_locks.pop(record.fid, None)
@@ -81,6 +93,7 @@ class WithdrawalKeepsLock(Coordinator):
             self.layout_locks[record.fid] = lock
 
 
+@switch("cancel-hits-neighbours")
 class CancelHitsNeighbours(Coordinator):
     def attach(self, cancel: Record) -> None:
         super().attach(cancel)
@@ -90,6 +103,7 @@ class CancelHitsNeighbours(Coordinator):
                 self.withdraw(request.record)
 
 
+@switch("restart-forgets-withdrawals")
 class RestartForgetsWithdrawals(Coordinator):
     """The cancel of a waiting action is kept in memory only."""
 
@@ -108,6 +122,7 @@ class RestartForgetsWithdrawals(Coordinator):
         super().switch(control)
 
 
+@switch("second-cancel-dropped")
 class SecondCancelDropped(Coordinator):
     """An earlier cancel on the same FID passes for a duplicate, though it is long finished."""
 
@@ -117,6 +132,7 @@ class SecondCancelDropped(Coordinator):
         return super().cancel_targets(fid)
 
 
+@switch("withdrawn-action-revived")
 class WithdrawnActionRevived(Coordinator):
     """A new request puts its withdrawn twin back in the queue as well."""
 
@@ -135,23 +151,3 @@ class WithdrawnActionRevived(Coordinator):
         if record.is_waiting:
             self._withdrawn += (record,)
         super().withdraw(record)
-
-
-FLAWS: Mapping[str, type[Coordinator]] = {
-    "timeout-never-fires": TimeoutNeverFires,
-    "disabled-dispatches": DisabledDispatches,
-    "shutdown-accepts": ShutdownAccepts,
-    "purge-skips-waiting": PurgeSkipsWaiting,
-    "records-never-cleared": RecordsNeverCleared,
-    "error-reply-keeps-request": ErrorReplyKeepsRequest,
-    "cancel-not-logged": CancelNotLogged,
-    "cancel-needs-file": CancelNeedsFile,
-    "anyone-cancels": AnyoneCancels,
-    "only-root-cancels": OnlyRootCancels,
-    "cancel-goes-to-idlest": CancelGoesToIdlest,
-    "withdrawal-keeps-lock": WithdrawalKeepsLock,
-    "cancel-hits-neighbours": CancelHitsNeighbours,
-    "restart-forgets-withdrawals": RestartForgetsWithdrawals,
-    "second-cancel-dropped": SecondCancelDropped,
-    "withdrawn-action-revived": WithdrawnActionRevived,
-}

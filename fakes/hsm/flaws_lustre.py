@@ -1,14 +1,16 @@
 """The bugs that Lustre 2.17.0 has, one by one and all together."""
 
 import errno
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 from specgauge.fakes.hsm.abi import Action, Fid
 from specgauge.fakes.hsm.coordinator import Coordinator
 from specgauge.fakes.hsm.state import Caller, Delivery, Record, Request, Status
+from specgauge.fakes.hsm.switches import switch
 from specgauge.fakes.hsm.variants import CancelsWaitWhileDisabled, RestoreLogsThreeEvents
 
 
+@switch("batch-goes-to-last-owner")
 class BatchGoesToLastOwner(CancelsWaitWhileDisabled):
     """A cancel redirects its whole list, whose actions are still booked to the idlest copytool."""
 
@@ -32,6 +34,7 @@ class BatchGoesToLastOwner(CancelsWaitWhileDisabled):
         super().start(record, self._booked or uuid)
 
 
+@switch("batch-takes-first-archive-id")
 class BatchTakesFirstArchiveId(Coordinator):
     def cancel(self, fids: Sequence[Fid], caller: Caller, data: bytes = b"") -> None:
         before = len(self.records)
@@ -40,6 +43,7 @@ class BatchTakesFirstArchiveId(Coordinator):
             record.archive_id = self.records[before].archive_id
 
 
+@switch("waiting-action-dispatched")
 class WaitingActionDispatched(Coordinator):
     """A cancel is only ever a message to a copytool, so it follows its target out."""
 
@@ -66,11 +70,13 @@ class WaitingActionDispatched(Coordinator):
             super().undeliverable(cancel)
 
 
+@switch("cancel-needs-slot")
 class CancelNeedsSlot(Coordinator):
     def is_ready(self, record: Record, batch: list[Record]) -> bool:
         return self.has_slot(batch) and super().is_ready(record, batch)
 
 
+@switch("cancel-joins-queue")
 class CancelJoinsQueue(Coordinator):
     def queue(self) -> list[Record]:
         return self.waiting()
@@ -83,6 +89,7 @@ class CancelJoinsQueue(Coordinator):
         return not held_up and super().is_ready(record, batch)
 
 
+@switch("late-success-applied")
 class LateSuccessApplied(Coordinator):
     def end_cancelled(self, request: Request, cancel: Record, error: int) -> None:
         if error:
@@ -91,6 +98,7 @@ class LateSuccessApplied(Coordinator):
             self.succeed(request, cancel)
 
 
+@switch("progress-postpones-cancel")
 class ProgressPostponesCancel(Coordinator):
     def progress(self, cookie: int, reached: int) -> None:
         request = self.reported(cookie)
@@ -99,6 +107,7 @@ class ProgressPostponesCancel(Coordinator):
         super().progress(cookie, reached)
 
 
+@switch("undeliverable-cancel-waits")
 class UndeliverableCancelWaits(Coordinator):
     """It waits for any copytool of its archive id, and no timer runs for a waiting record."""
 
@@ -122,6 +131,7 @@ class UndeliverableCancelWaits(Coordinator):
         return not (request.cancel and request.cancel.is_waiting) and super().is_overdue(request)
 
 
+@switch("timed-out-cancel-keeps-lock")
 class TimedOutCancelKeepsLock(Coordinator):
     """The timeout acts on the cancel's record, which holds no layout lock."""
 
@@ -133,6 +143,7 @@ class TimedOutCancelKeepsLock(Coordinator):
             self.layout_locks[fid] = lock
 
 
+@switch("lustre-2.17.0")
 class Lustre2170(
     BatchGoesToLastOwner,
     BatchTakesFirstArchiveId,
@@ -166,17 +177,3 @@ class Lustre2170(
         for record in self.records:
             if record.is_open:
                 self.purge_record(record)
-
-
-LUSTRE_FLAWS: Mapping[str, type[Coordinator]] = {
-    "batch-goes-to-last-owner": BatchGoesToLastOwner,
-    "batch-takes-first-archive-id": BatchTakesFirstArchiveId,
-    "waiting-action-dispatched": WaitingActionDispatched,
-    "cancel-needs-slot": CancelNeedsSlot,
-    "cancel-joins-queue": CancelJoinsQueue,
-    "late-success-applied": LateSuccessApplied,
-    "progress-postpones-cancel": ProgressPostponesCancel,
-    "undeliverable-cancel-waits": UndeliverableCancelWaits,
-    "timed-out-cancel-keeps-lock": TimedOutCancelKeepsLock,
-    "lustre-2.17.0": Lustre2170,
-}

@@ -2,7 +2,6 @@
 
 import errno
 import stat
-from collections.abc import Mapping
 from contextlib import suppress
 
 from specgauge.fakes.hsm import dialect
@@ -10,11 +9,15 @@ from specgauge.fakes.hsm.abi import Action, Event, Fid
 from specgauge.fakes.hsm.coordinator import Coordinator
 from specgauge.fakes.hsm.files import File
 from specgauge.fakes.hsm.state import Caller, Control, Record, Request, Status, refusal
+from specgauge.fakes.hsm.switches import switch
+
+DIALECTS = {"like-2.15": dialect.V2_15, "like-2.17": dialect.V2_17, "like-master": dialect.MASTER}
 
 _CANCEL_TIMEOUT = 30
 _WRITE_BITS = {"user": stat.S_IWUSR, "group": stat.S_IWGRP, "other": stat.S_IWOTH}
 
 
+@switch("like-2.15")
 class ReaderFreedAtDispatch(Coordinator):
     """As in 2.15."""
 
@@ -24,6 +27,7 @@ class ReaderFreedAtDispatch(Coordinator):
             self.unlock(cancel.target)
 
 
+@switch("like-2.17", "like-master")
 class RestoreLogsThreeEvents(Coordinator):
     """As since 2.17: a release logs nothing, and a restore logs archive and release first."""
 
@@ -43,6 +47,7 @@ class CancelsWaitWhileDisabled(Coordinator):
             super().cycle()
 
 
+@switch("cancels-in-next-cycle")
 class CyclesOnceASecond(CancelsWaitWhileDisabled):
     _last_cycle = float("-inf")
 
@@ -52,6 +57,7 @@ class CyclesOnceASecond(CancelsWaitWhileDisabled):
             super().cycle()
 
 
+@switch("cancel-ends-at-once")
 class CancelEndsAtOnce(Coordinator):
     def attach(self, cancel: Record) -> None:
         self.mark(cancel, Status.SUCCEED)
@@ -59,22 +65,26 @@ class CancelEndsAtOnce(Coordinator):
             self.withdraw(cancel.target)
 
 
+@switch("cancel-has-own-timer")
 class CancelHasOwnTimer(Coordinator):
     def is_overdue(self, request: Request) -> bool:
         unanswered = request.cancel and self.clock() - request.cancel.changed > _CANCEL_TIMEOUT
         return bool(unanswered) or super().is_overdue(request)
 
 
+@switch("logs-cancel-event")
 class LogsCancelEvent(Coordinator):
     def log_cancel(self, record: Record) -> None:
         self.changelog.add(record.fid, Event.CANCEL)
 
 
+@switch("no-cancel-record")
 class NoCancelRecord(Coordinator):
     def listed(self) -> list[Record]:
         return [record for record in super().listed() if record.action is not Action.CANCEL]
 
 
+@switch("late-end-accepted")
 class LateEndAccepted(Coordinator):
     def end(self, cookie: int, error: int, *, retry: bool = False) -> None:
         self.require_running()
@@ -82,6 +92,7 @@ class LateEndAccepted(Coordinator):
             super().end(cookie, error, retry=retry)
 
 
+@switch("late-reports-get-ecanceled")
 class LateReportsCancelled(Coordinator):
     def reported(self, cookie: int) -> Request:
         if self.control is not Control.STOPPED and cookie not in self.active:
@@ -89,6 +100,7 @@ class LateReportsCancelled(Coordinator):
         return super().reported(cookie)
 
 
+@switch("mode-bits-decide")
 class ModeBitsDecide(Coordinator):
     def permits(self, action: Action, file: File, caller: Caller) -> bool:
         if action is not Action.CANCEL:
@@ -96,6 +108,7 @@ class ModeBitsDecide(Coordinator):
         return bool(file.path.stat().st_mode & _WRITE_BITS[file.class_of(caller)])
 
 
+@switch("timeout-fails-purge-erases")
 class TimeoutFailsAndPurgeErases(Coordinator):
     """The manual names no status for either."""
 
@@ -108,20 +121,3 @@ class TimeoutFailsAndPurgeErases(Coordinator):
     def purge(self) -> None:
         super().purge()
         self.records.clear()
-
-
-VARIANTS: Mapping[str, type[Coordinator]] = {
-    "like-2.15": ReaderFreedAtDispatch,
-    "like-2.17": RestoreLogsThreeEvents,
-    "like-master": RestoreLogsThreeEvents,
-    "cancels-in-next-cycle": CyclesOnceASecond,
-    "cancel-ends-at-once": CancelEndsAtOnce,
-    "cancel-has-own-timer": CancelHasOwnTimer,
-    "logs-cancel-event": LogsCancelEvent,
-    "no-cancel-record": NoCancelRecord,
-    "late-end-accepted": LateEndAccepted,
-    "late-reports-get-ecanceled": LateReportsCancelled,
-    "mode-bits-decide": ModeBitsDecide,
-    "timeout-fails-purge-erases": TimeoutFailsAndPurgeErases,
-}
-DIALECTS = {"like-2.15": dialect.V2_15, "like-2.17": dialect.V2_17, "like-master": dialect.MASTER}

@@ -6,12 +6,12 @@ from specgauge.fakes.sm.deletion import Deletion
 from specgauge.fakes.sm.guard import Guard
 from specgauge.fakes.sm.notifier import Notifier, Send
 from specgauge.fakes.sm.options import Options
-from specgauge.fakes.sm.parts import Parts
 from specgauge.fakes.sm.policies import Policies
 from specgauge.fakes.sm.reader import Reader
 from specgauge.fakes.sm.scheduler import Scheduler
 from specgauge.fakes.sm.snapshots import Snapshots
 from specgauge.fakes.sm.state import State
+from specgauge.switches import Parts
 
 
 class Node:

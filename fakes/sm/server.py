@@ -1,9 +1,7 @@
 """Puts a node together and serves it."""
 
-import importlib
 import threading
 import time
-from collections.abc import Sequence
 
 from specgauge import wsgi
 from specgauge.fakes.sm.app import App
@@ -12,26 +10,18 @@ from specgauge.fakes.sm.disk import Disk
 from specgauge.fakes.sm.node import Node
 from specgauge.fakes.sm.notifier import Webhooks
 from specgauge.fakes.sm.options import Options
-from specgauge.fakes.sm.parts import Parts
+from specgauge.fakes.sm.parts import switch
 from specgauge.fakes.sm.state import State
 from specgauge.fakes.sm.target import options_of
 from specgauge.fakes.sm.wire import SECOND
 from specgauge.reference import Launch
-
-_OVERRIDE_MODULES = ("flaws_api", "flaws_machine", "flaws_retention", "flaws_scheduler", "variants")
-
-
-def parts(switches: Sequence[str]) -> Parts:
-    for module in _OVERRIDE_MODULES if switches else ():
-        importlib.import_module(f"{__package__}.{module}")
-    return Parts(switches)
 
 
 def build(launch: Launch) -> App:
     options = Options.parse(options_of(launch))
     disk = Disk(launch.folder)
     saved, now = disk.load(), int(time.time() * SECOND)
-    part = parts([*launch.flaws, *launch.variants])
+    part = switch.on([*launch.flaws, *launch.variants])
     node = Node(saved or State(now), options, Webhooks().send, part)
     if saved:
         node.restart(disk.reached(), now)

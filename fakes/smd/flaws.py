@@ -1,17 +1,6 @@
-"""Loads every flaw and variant, and names the sets of them that real servers have."""
+"""The sets of flaws and variants that real servers have."""
 
 from collections.abc import Sequence
-
-from specgauge.fakes.smd import (  # noqa: F401 (importing them registers their switches)
-    flaws_components,
-    flaws_endpoints,
-    flaws_groups,
-    flaws_http,
-    flaws_interfaces,
-    flaws_sequences,
-    flaws_systems,
-    variants,
-)
 
 _BOTH_SERVERS = (
     "missing-component-unnoticed",

@@ -14,34 +14,34 @@ from specgauge.fakes.smd.nodes import Nodes
 from specgauge.fakes.smd.options import Options
 from specgauge.fakes.smd.routes import Handlers
 from specgauge.fakes.smd.store import Store
-from specgauge.fakes.smd.switches import switched
+from specgauge.fakes.smd.switches import switch
 from specgauge.fakes.smd.systems import Systems
 from specgauge.reference import Launch
 
 
 def application(launch: Launch) -> Api:
     options = Options.of(launch)
-    on = flaws.expand([*launch.flaws, *launch.variants])
+    part = switch.on(flaws.expand([*launch.flaws, *launch.variants]))
     try:
-        store = switched(Store, on)(launch.folder)
+        store = part(Store)(launch.folder)
     except (OSError, sqlite3.Error) as error:
         raise CannotJudge(f"cannot keep the inventory in {launch.folder}: {error}") from error
     if store.is_new and options.seed:
         site.seed(store, options.seed)
-    interfaces = switched(Interfaces, on)(store)
-    groups = switched(Groups, on)(store)
-    children = switched(ComponentEndpoints, on)(store)
-    endpoints = switched(Endpoints, on)(store, switched(Systems, on)(store, interfaces), children)
+    interfaces = part(Interfaces)(store)
+    groups = part(Groups)(store)
+    children = part(ComponentEndpoints)(store)
+    endpoints = part(Endpoints)(store, part(Systems)(store, interfaces), children)
     handlers = Handlers(
-        components=switched(Components, on)(store),
+        components=part(Components)(store),
         endpoints=endpoints,
         component_endpoints=children,
         interfaces=interfaces,
         groups=groups,
-        partitions=switched(Partitions, on)(store),
-        nodes=switched(Nodes, on)(store, endpoints, interfaces, groups),
+        partitions=part(Partitions)(store),
+        nodes=part(Nodes)(store, endpoints, interfaces, groups),
     )
-    return switched(Api, on)(store, handlers, options)
+    return part(Api)(store, handlers, options)
 
 
 def serve(listen: str, launch: Launch) -> None:

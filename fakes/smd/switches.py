@@ -1,38 +1,17 @@
-"""How flaws and variants get into the server: each is a subclass of the part that it changes."""
+"""Ties the names in flaws.toml to subclasses of the reference's parts, and what those share."""
 
 import time
-from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TypeVar, cast
 
 from specgauge.fakes.smd.store import Store
 from specgauge.fakes.smd.wire import Problem
+from specgauge.switches import Switches
 
-T = TypeVar("T")
-
-OVERRIDES: dict[str, list[type]] = defaultdict(list)
+switch = Switches("specgauge.fakes.smd")
 
 # About two round trips to a busy database: long enough for simultaneous requests to meet in it.
 RACE_WINDOW = 0.06
-
-
-def switch(*names: str) -> Callable[[type[T]], type[T]]:
-    """Makes a class part of the flaws or variants with these names."""
-
-    def register(override: type[T]) -> type[T]:
-        for name in names:
-            OVERRIDES[name].append(override)
-        return override
-
-    return register
-
-
-def switched(part: type[T], names: Sequence[str]) -> type[T]:
-    """`part` with the overrides that apply to it, those of earlier names outermost."""
-    overrides = dict.fromkeys(each for name in names for each in OVERRIDES.get(name, ()))
-    fitting = [each for each in overrides if issubclass(part, each.__bases__[0])]
-    return cast(type[T], type(part.__name__, (*fitting, part), {}))
 
 
 def gap(store: Store) -> None:

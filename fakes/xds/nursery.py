@@ -20,7 +20,8 @@ from pathlib import Path
 from typing import NamedTuple, NoReturn
 
 from specgauge.errors import SpecgaugeError
-from specgauge.fakes.xds import server, switches
+from specgauge.fakes.xds import server
+from specgauge.fakes.xds.switches import switch
 from specgauge.reference import Launch
 
 _IDLE_SECONDS = 10
@@ -37,7 +38,7 @@ class Client(NamedTuple):
 def main(harness: int) -> None:
     listener = socket.socket(fileno=os.dup(0))
     path = Path(listener.getsockname())
-    switches.registered()
+    switch.load()
     for loaded_late in ("grpc._channel", "grpc._server", "grpc._utilities"):
         with suppress(ImportError):
             importlib.import_module(loaded_late)

@@ -12,7 +12,7 @@ from specgauge.errors import BadInput
 from specgauge.fakes.xds.adapter import Adapter, Line
 from specgauge.fakes.xds.bootstrap import Bootstrap
 from specgauge.fakes.xds.runtime import Runtime
-from specgauge.fakes.xds.switches import overrides
+from specgauge.fakes.xds.switches import switch
 from specgauge.fakes.xds.target import time_scale_of
 from specgauge.reference import Launch
 
@@ -29,7 +29,7 @@ def serve(listen: str, launch: Launch) -> None:
     bootstrap = Bootstrap.from_environment(os.environ)
     loop = asyncio.new_event_loop()
     loop.set_exception_handler(_crash)
-    runtime = Runtime(loop, bootstrap, time_scale, overrides(switches))
+    runtime = Runtime(loop, bootstrap, time_scale, switch.on(switches))
     adapter = runtime.part(Adapter)(runtime, _write)
     adapter.hello()
     Thread(target=_read, args=(adapter,), daemon=True).start()

@@ -10,10 +10,8 @@ import pytest
 from specgauge.fakes.hsm import REFERENCE
 from specgauge.fakes.hsm.abi import Action, Item, State
 from specgauge.fakes.hsm.assembly import assemble
-from specgauge.fakes.hsm.flaws import FLAWS
-from specgauge.fakes.hsm.flaws_lustre import LUSTRE_FLAWS
 from specgauge.fakes.hsm.state import Caller, Control, Status
-from specgauge.fakes.hsm.variants import VARIANTS
+from specgauge.fakes.hsm.switches import switch
 from specgauge.reference import Launch
 from specgauge.suites.hsm import SUITE
 
@@ -283,15 +281,14 @@ def test_the_table_the_code_and_the_catalogue_agree():
     rules = SUITE.catalogue.rules.values()
     binding = {rule.id for rule in rules if rule.level != "INFO" and not rule.undecidable}
 
-    assert set(REFERENCE.flaws) == {*FLAWS, *LUSTRE_FLAWS}
-    assert set(REFERENCE.variants) == set(VARIANTS)
+    assert {*REFERENCE.flaws, *REFERENCE.variants} == set(switch.load())
     assert binding <= {rule for flaw in REFERENCE.flaws.values() for rule in flaw.breaks}
     for variant in REFERENCE.variants.values():
         assert all(SUITE.catalogue.matching(glob) for glob in variant.rules), variant.name
 
 
 @pytest.mark.parametrize(
-    "variants", [(), *((name,) for name in VARIANTS), tuple(VARIANTS)], ids=str
+    "variants", [(), *((name,) for name in REFERENCE.variants), tuple(REFERENCE.variants)], ids=str
 )
 def test_what_is_legal_breaks_nothing(variants, tmp_path):
     assert broken(tmp_path, variants=variants) == set()
@@ -330,7 +327,7 @@ def test_explore_only_flaws_show_in_a_longer_sequence(flaws, cancels, dispatched
 
 
 def test_any_two_switches_combine(tmp_path):
-    for pair in itertools.permutations([*REFERENCE.flaws, *VARIANTS], 2):
-        flaws = tuple(name for name in pair if name not in VARIANTS)
-        w = World(tmp_path, flaws, tuple(name for name in pair if name in VARIANTS))
+    for pair in itertools.permutations([*REFERENCE.flaws, *REFERENCE.variants], 2):
+        flaws = tuple(name for name in pair if name not in REFERENCE.variants)
+        w = World(tmp_path, flaws, tuple(name for name in pair if name in REFERENCE.variants))
         assert w.got(w.request(), Action.ARCHIVE) == ["A"], pair

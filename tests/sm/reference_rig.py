@@ -6,7 +6,7 @@ from specgauge.fakes.sm.app import App
 from specgauge.fakes.sm.disk import Disk
 from specgauge.fakes.sm.node import Node
 from specgauge.fakes.sm.options import Options
-from specgauge.fakes.sm.server import parts
+from specgauge.fakes.sm.parts import switch
 from specgauge.fakes.sm.state import State
 
 MIDNIGHT = 1_798_156_800_000  # 2026-12-25T00:00:00Z
@@ -45,7 +45,7 @@ class Rig:
 
     def _boot(self, state):
         self.node = Node(
-            state, self.options, lambda _, text: self.sent.append(text), parts(self.switches)
+            state, self.options, lambda _, text: self.sent.append(text), switch.on(self.switches)
         )
         self.client = Client(App(self.node, self, self.disk))
 

@@ -8,8 +8,7 @@ from specgauge.fakes.sm import REFERENCE
 from specgauge.fakes.sm.clock import ScaledClock
 from specgauge.fakes.sm.disk import Disk
 from specgauge.fakes.sm.options import Options
-from specgauge.fakes.sm.parts import OVERRIDES
-from specgauge.fakes.sm.server import parts
+from specgauge.fakes.sm.parts import switch
 from specgauge.fakes.sm.target import options_of
 from specgauge.reference import Launch
 from specgauge.suites.sm import SUITE
@@ -155,11 +154,10 @@ def test_damaged_state_is_named_and_kept(tmp_path):
 
 
 def test_listed_switches_are_the_implemented_ones(tmp_path):
-    parts(["secured"])
     listed = {*REFERENCE.flaws, *REFERENCE.variants}
     by_option = {name for name in listed if options_of(Launch("sm", tmp_path, variants=(name,)))}
 
-    assert listed == {name for name, classes in OVERRIDES.items() if classes} | by_option
+    assert listed == set(switch.load()) | by_option
 
 
 def test_every_binding_rule_has_a_flaw():

@@ -11,7 +11,7 @@ from specgauge.fakes.smd import REFERENCE
 from specgauge.fakes.smd.flaws import REAL_SERVERS
 from specgauge.fakes.smd.options import PRESETS
 from specgauge.fakes.smd.server import application
-from specgauge.fakes.smd.switches import OVERRIDES
+from specgauge.fakes.smd.switches import switch
 from specgauge.reference import Launch
 
 BMC = "x9997c0s0b0"
@@ -85,7 +85,7 @@ def node(n, mac=None, groups=("compute",)):
 
 
 def test_every_listed_flaw_and_variant_is_built_and_the_reverse():
-    assert {*REFERENCE.flaws, *REFERENCE.variants} == {*OVERRIDES, *REAL_SERVERS, *PRESETS}
+    assert {*REFERENCE.flaws, *REFERENCE.variants} == {*switch.load(), *REAL_SERVERS, *PRESETS}
 
 
 @pytest.mark.parametrize("server", REAL_SERVERS)

@@ -10,7 +10,7 @@ from specgauge.fakes.xds.cache import Cached, Entry, State
 from specgauge.fakes.xds.resources import CDS, Cluster, Key
 from specgauge.fakes.xds.runtime import Runtime
 from specgauge.fakes.xds.status import Status
-from specgauge.fakes.xds.switches import overrides, registered
+from specgauge.fakes.xds.switches import switch
 from specgauge.suites.xds import SUITE
 
 
@@ -26,7 +26,7 @@ def play(steps, features=(), switches=()):
     """Returns the entry after the steps, and what its first and its latest watcher were told."""
     loop = asyncio.new_event_loop()
     server = Server("unused", frozenset(features))
-    runtime = Runtime(loop, Bootstrap({}, {None: (server,)}, {}), 1, overrides(switches))
+    runtime = Runtime(loop, Bootstrap({}, {None: (server,)}, {}), 1, switch.on(switches))
     entry = runtime.part(Entry)(runtime, Key(CDS, "c"))
     actions = {
         "watch": lambda: entry.add_watcher(Log()),
@@ -142,7 +142,7 @@ def test_explore_only_flaw_needs_every_step(flaw, steps):
 
 
 def test_every_listed_switch_has_code_and_the_reverse():
-    assert set(registered()) == {*REFERENCE.flaws, *REFERENCE.variants}
+    assert set(switch.load()) == {*REFERENCE.flaws, *REFERENCE.variants}
 
 
 def test_flaws_cover_the_catalogue():
