@@ -7,7 +7,7 @@ from werkzeug.wrappers import Request
 
 from specgauge.fakes.smd import names
 from specgauge.fakes.smd.components import Components
-from specgauge.fakes.smd.groups import Groups, Partitions
+from specgauge.fakes.smd.groups import Groups, Partitions, Sets
 from specgauge.fakes.smd.interfaces import Interfaces
 from specgauge.fakes.smd.records import Address, Group, Interface
 from specgauge.fakes.smd.store import Store
@@ -62,10 +62,7 @@ class AddressesReturn(Interfaces):
         self.added[interface.id].append(address)
 
 
-@switch("patch-restores-removed-member")
-class PatchRestoresMember(Groups):
-    """Create a node, put it in a group, take it out, PATCH the group: it is a member again."""
-
+class RemembersRemoved(Sets):
     def __init__(self, store: Store) -> None:
         super().__init__(store)
         self.stale: dict[str, set[str]] = defaultdict(set)
@@ -74,6 +71,11 @@ class PatchRestoresMember(Groups):
         reply = super().delete_member(request, name, xname)
         self.stale[self.name(name)].add(names.xname(xname))
         return reply
+
+
+@switch("patch-restores-removed-member")
+class PatchRestoresMember(RemembersRemoved, Groups):
+    """Create a node, put it in a group, take it out, PATCH the group: it is a member again."""
 
     def patched(self, old: Group, body: Fields) -> Group:
         new = super().patched(old, body)
@@ -86,17 +88,8 @@ class PatchRestoresMember(Groups):
 
 
 @switch("old-partition-evicts-moved-member")
-class OldPartitionEvicts(Partitions):
+class OldPartitionEvicts(RemembersRemoved, Partitions):
     """Move a node from one partition to another, then DELETE the first: it is in neither."""
-
-    def __init__(self, store: Store) -> None:
-        super().__init__(store)
-        self.stale: dict[str, set[str]] = defaultdict(set)
-
-    def delete_member(self, request: Request, name: str, xname: str) -> Reply:
-        reply = super().delete_member(request, name, xname)
-        self.stale[self.name(name)].add(names.xname(xname))
-        return reply
 
     def remove(self, name: str) -> int:
         for xname in self.stale.pop(name, ()):
