@@ -1,14 +1,24 @@
 """What the engine needs to know of a reference implementation."""
 
+import math
 import pkgutil
 import sys
 import tomllib
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from contextlib import suppress
+from dataclasses import dataclass, field, fields
 from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING, TypeVar, get_args, get_type_hints
 
 from specgauge.errors import BadInput, nearest
+
+if TYPE_CHECKING:
+    from _typeshed import DataclassInstance
+
+D = TypeVar("D", bound="DataclassInstance")
+
+_YES, _NO = ("true", "yes", "on", "1"), ("false", "no", "off", "0")
 
 
 @dataclass(frozen=True)
@@ -59,6 +69,51 @@ class Launch:
             *(f"--variant={name}" for name in self.variants),
             *(f"--option={key}={value}" for key, value in {**self.options, **options}.items()),
         ]
+
+    def read(self, kind: type[D], presets: Mapping[str, Mapping[str, str]] | None = None) -> D:
+        """The options, as a dataclass. `presets` holds those that a variant implies.
+
+        A field is a `str`, a `bool`, a positive `float`, or an `int` from 0 or from the `least` in
+        its metadata up.
+        """
+        implied = [(presets or {}).get(variant, {}) for variant in self.variants]
+        known, types = {each.name: each for each in fields(kind)}, get_type_hints(kind)
+        values = {}
+        for key, text in (pair for each in (*implied, self.options) for pair in each.items()):
+            name = key.lower().replace("-", "_")
+            if name not in known:
+                raise BadInput(f"unknown option '{key}'; {nearest(name, known)}")
+            least = known[name].metadata.get("least", 0)
+            values[name] = _option(key, text, get_args(types[name]) or [types[name]], least)
+        return kind(**values)
+
+    def secret(self, name: str, value: str) -> dict[str, str]:
+        """Keeps a secret in the folder, and returns what a target file says to name it."""
+        self.folder.mkdir(parents=True, exist_ok=True)
+        path = self.folder / name
+        path.touch(0o600)
+        path.write_text(value, encoding="utf-8")
+        return {"file": str(path)}
+
+
+def _option(key: str, text: str, types: Sequence[type], least: int) -> object:
+    if bool in types:
+        if text.lower() in (*_YES, *_NO):
+            return text.lower() in _YES
+        wanted = "true or false"
+    elif int in types:
+        with suppress(ValueError):
+            if int(text) >= least:
+                return int(text)
+        wanted = f"a whole number from {least} up"
+    elif float in types:
+        with suppress(ValueError):
+            if 0 < float(text) < math.inf:
+                return float(text)
+        wanted = "a positive number"
+    else:
+        return text
+    raise BadInput(f"option {key} takes {wanted}, not '{text}'")
 
 
 @dataclass(frozen=True)

@@ -16,7 +16,7 @@ from specgauge.reference import Launch
 
 
 def assemble(launch: Launch, clock: Clock) -> FileSystem:
-    options = Options.read(launch.options)
+    options = Options.of(launch)
     kind = switch.on([*launch.flaws, *launch.variants])(Coordinator)
     spoken = next((DIALECTS[name] for name in launch.variants if name in DIALECTS), dialect.V2_17)
     fs = FileSystem(Layout(launch.folder), kind, spoken, clock, options.mdts)

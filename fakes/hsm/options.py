@@ -1,16 +1,16 @@
 """The `--option` keys. Most set up a file system on which a careful suite must hold back."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field
 
-from specgauge.errors import BadInput, nearest
+from specgauge.errors import BadInput
+from specgauge.reference import Launch
 
 
 @dataclass(frozen=True)
 class Options:
-    time_scale: int = 1
+    time_scale: int = field(default=1, metadata={"least": 1})
     """Protocol seconds in one real second. A run against `fake` sets it, and knows."""
-    mdts: int = 1
+    mdts: int = field(default=1, metadata={"least": 1})
     stopped_mdts: int = 0
     """On how many MDTs, counted from the last, HSM is off."""
     foreign_agent: int | None = None
@@ -21,18 +21,8 @@ class Options:
     """Whom the command prefixes run as."""
 
     @classmethod
-    def read(cls, given: Mapping[str, str]) -> "Options":
-        known = [each.name for each in fields(cls)]
-        numbers = {}
-        for key, text in given.items():
-            name = key.replace("-", "_")
-            if name not in known:
-                raise BadInput(f"unknown option '{key}'; {nearest(name, known)}")
-            least = int(name in ("time_scale", "mdts"))
-            if not text.isdecimal() or int(text) < least:
-                raise BadInput(f"option {key} takes a whole number from {least} up, not '{text}'")
-            numbers[name] = int(text)
-        options = cls(**numbers)
+    def of(cls, launch: Launch) -> "Options":
+        options = launch.read(cls)
         if options.stopped_mdts > options.mdts:
             raise BadInput(f"option stopped_mdts exceeds mdts, which is {options.mdts}")
         return options

@@ -137,7 +137,7 @@ def serve(listen: str, launch: Launch) -> None:
     if address.refusal() is None:
         raise BadInput(f"something already listens on {listen}: stop it, or choose another path")
     path = Path(address.path).absolute()
-    scale = Options.read(launch.options).time_scale
+    scale = Options.of(launch).time_scale
     fs = assemble(launch, lambda: time.monotonic() * scale)
     programs.install(fs.layout, str(path), list(COMMANDS))
     server = Server(fs)

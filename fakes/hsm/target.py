@@ -1,4 +1,4 @@
-"""The target file for an instance of the reference."""
+"""What a target file for one instance of the reference would hold."""
 
 from dataclasses import replace
 
@@ -8,17 +8,16 @@ from specgauge.fakes.hsm.options import Options
 from specgauge.fakes.hsm.state import Caller
 from specgauge.reference import Launch
 
-_TIME_SCALE = 20
+TIME_SCALE = 20
 
 
 def table(launch: Launch) -> dict[str, object]:
-    given = {key.replace("-", "_"): value for key, value in launch.options.items()}
-    launch = replace(launch, options={"time_scale": str(_TIME_SCALE), **given})
+    launch = replace(launch, options={"time_scale": str(TIME_SCALE), **launch.options})
     address = f"unix://{Layout(launch.folder).socket}"
     return {
         "command": launch.command(address),
         "address": address,
-        "time_scale": Options.read(launch.options).time_scale,
+        "time_scale": Options.of(launch).time_scale,
         **access(launch),
     }
 
@@ -26,7 +25,7 @@ def table(launch: Launch) -> dict[str, object]:
 def access(launch: Launch) -> dict[str, object]:
     """The keys that say how to reach the file system."""
     layout = Layout(launch.folder.resolve())
-    uid = Options.read(launch.options).uid
+    uid = Options.of(launch).uid
     return {
         "client": programs.prefix(layout, "client", Caller(uid, uid)),
         "mds": programs.prefix(layout, "mds", Caller(uid, uid)),

@@ -1,14 +1,20 @@
-"""What `specgauge fake sm --option KEY=VALUE` can set."""
+"""What `--option KEY=VALUE` can set."""
 
 import math
-from collections.abc import Mapping
-from dataclasses import dataclass, fields
-from typing import Any
+from dataclasses import dataclass, field
 
-from specgauge.errors import BadInput, nearest
+from specgauge.reference import Launch
 
 REPOSITORY_ROOT = "/snapshots"
 """The node's `path.repo`. Nothing is written there."""
+
+# The variants that are a choice of options, or include one.
+PRESETS = {
+    "older-version": {"version": "2.19.0"},
+    "one-snapshot-thread": {"snapshot_threads": "1"},
+    "no-notifications": {"notifications": "false"},
+    "secured": {"password": "specgauge"},
+}
 
 
 @dataclass(frozen=True)
@@ -17,7 +23,7 @@ class Options:
     max_step: float = math.inf
     """The most seconds that the clock gains between two readings of `_cat/health`."""
     version: str = "3.5.0"
-    snapshot_threads: int = 32
+    snapshot_threads: int = field(default=32, metadata={"least": 1})
     password: str = ""
     """Turns on basic authentication, for the users `admin` and `reader`."""
     token: str = ""
@@ -30,33 +36,9 @@ class Options:
     """Starts with an index that cannot be assigned."""
 
     @classmethod
-    def parse(cls, given: Mapping[str, str]) -> "Options":
-        defaults = {field.name: field.default for field in fields(cls)}
-        values = {}
-        for key, text in given.items():
-            name = key.lower().replace("-", "_")
-            if name not in defaults:
-                raise BadInput(f"unknown option '{key}'; {nearest(name, defaults)}")
-            values[name] = _value(key, text, type(defaults[name]))
-        return cls(**values)
+    def of(cls, launch: Launch) -> "Options":
+        return launch.read(cls, PRESETS)
 
     @property
     def secured(self) -> bool:
         return bool(self.password or self.token)
-
-
-def _value(key: str, text: str, kind: type) -> Any:
-    if kind is str:
-        return text
-    if kind is bool:
-        if text.lower() not in ("true", "false", "yes", "no", "on", "off", "1", "0"):
-            raise BadInput(f"option {key} must be true or false, not '{text}'")
-        return text.lower() in ("true", "yes", "on", "1")
-    try:
-        if 0 < kind(text) < math.inf:
-            return kind(text)
-    except ValueError:
-        pass
-    raise BadInput(
-        f"option {key} must be a positive {'whole ' * (kind is int)}number, not '{text}'"
-    )

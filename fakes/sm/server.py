@@ -12,13 +12,12 @@ from specgauge.fakes.sm.notifier import Webhooks
 from specgauge.fakes.sm.options import Options
 from specgauge.fakes.sm.parts import switch
 from specgauge.fakes.sm.state import State
-from specgauge.fakes.sm.target import options_of
 from specgauge.fakes.sm.wire import SECOND
 from specgauge.reference import Launch
 
 
 def build(launch: Launch) -> App:
-    options = Options.parse(options_of(launch))
+    options = Options.of(launch)
     disk = Disk(launch.folder)
     saved, now = disk.load(), int(time.time() * SECOND)
     part = switch.on([*launch.flaws, *launch.variants])

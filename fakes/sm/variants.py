@@ -1,4 +1,4 @@
-"""Legal oddities. flaws.toml describes each; target.py has those that are only options."""
+"""Legal oddities. flaws.toml describes each; options.py has those that are only options."""
 
 from dataclasses import replace
 from functools import cached_property

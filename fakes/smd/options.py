@@ -1,12 +1,11 @@
 """What `--option KEY=VALUE` can set."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from specgauge.errors import BadInput, nearest
+from specgauge.errors import BadInput
 from specgauge.reference import Launch
 
-KEYS = ("token", "token_file", "operator_token", "read_token", "base_path", "seed")
 LARGEST_SITE = 1_000_000
 
 # The variants that are only a choice of options.
@@ -20,6 +19,8 @@ PRESETS = {
 class Options:
     token: str = ""
     """May do anything."""
+    token_file: str | None = None
+    """Holds `token`."""
     operator_token: str = ""
     """May do anything but DELETE, as in OpenCHAMI's shipped role policy."""
     read_token: str = ""
@@ -30,23 +31,13 @@ class Options:
 
     @classmethod
     def of(cls, launch: Launch) -> "Options":
-        given: dict[str, str] = {}
-        for variant in launch.variants:
-            given |= PRESETS.get(variant, {})
-        given |= launch.options
-        for key in given:
-            if key not in KEYS:
-                raise BadInput(f"unknown option '{key}'; {nearest(key, KEYS)}")
-        seed = given.get("seed", "0")
-        if not seed.isdecimal() or len(seed) > 9 or int(seed) > LARGEST_SITE:
-            raise BadInput(f"option seed: '{seed}' is not a number from 0 to {LARGEST_SITE}")
-        token = _read(given["token_file"]) if "token_file" in given else given.get("token", "")
-        return cls(
-            token=token,
-            operator_token=given.get("operator_token", ""),
-            read_token=given.get("read_token", ""),
-            base_path=("/" + given.get("base_path", "").strip("/")).rstrip("/"),
-            seed=int(seed),
+        given = launch.read(cls, PRESETS)
+        if given.seed > LARGEST_SITE:
+            raise BadInput(f"option seed: '{given.seed}' is not a number from 0 to {LARGEST_SITE}")
+        return replace(
+            given,
+            token=given.token if given.token_file is None else _read(given.token_file),
+            base_path=("/" + given.base_path.strip("/")).rstrip("/"),
         )
 
 

@@ -1,6 +1,4 @@
-"""The target file that describes a running reference."""
-
-from pathlib import Path
+"""What a target file for one instance of the reference would hold."""
 
 from specgauge.fakes.smd.options import Options
 from specgauge.reference import Launch
@@ -31,13 +29,5 @@ def table(launch: Launch) -> dict[str, object]:
     if "no-add-node" not in launch.variants:
         target["add_node"] = ADD_NODE
     if options.token:
-        target["token"] = {"file": str(_token_file(launch.folder, options.token))}
+        target["token"] = launch.secret("token", options.token)
     return target
-
-
-def _token_file(folder: Path, token: str) -> Path:
-    folder.mkdir(parents=True, exist_ok=True)
-    path = folder / "token"
-    path.touch(mode=0o600)
-    path.write_text(token, encoding="utf-8")
-    return path

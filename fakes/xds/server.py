@@ -11,9 +11,9 @@ from typing import Any
 from specgauge.errors import BadInput
 from specgauge.fakes.xds.adapter import Adapter, Line
 from specgauge.fakes.xds.bootstrap import Bootstrap
+from specgauge.fakes.xds.options import Options
 from specgauge.fakes.xds.runtime import Runtime
 from specgauge.fakes.xds.switches import switch
-from specgauge.fakes.xds.target import time_scale_of
 from specgauge.reference import Launch
 
 _GUARD = "GRPC_EXPERIMENTAL_XDS_DATA_ERROR_HANDLING"
@@ -25,7 +25,7 @@ def serve(listen: str, launch: Launch) -> None:
     switches = [*launch.flaws, *launch.variants]
     if os.environ.get(_GUARD, "").lower() in ("false", "0"):
         switches.append("guard-off")
-    time_scale = time_scale_of(launch.options)
+    time_scale = Options.of(launch).time_scale
     bootstrap = Bootstrap.from_environment(os.environ)
     loop = asyncio.new_event_loop()
     loop.set_exception_handler(_crash)

@@ -1,17 +1,16 @@
-"""The target table of the reference client."""
+"""What a target file for one instance of the reference would hold."""
 
 import atexit
-import math
 import shutil
 import socket
 import sys
 import tempfile
-from collections.abc import Mapping
 from contextlib import suppress
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
-from specgauge.errors import BadInput, nearest
+from specgauge.fakes.xds.options import Options
 from specgauge.reference import Launch
 
 # A check can allow a timer only a few protocol seconds of delay. At this scale each of them is
@@ -20,24 +19,12 @@ TIME_SCALE = 5
 
 
 def table(launch: Launch) -> dict[str, object]:
-    options = {"time_scale": str(TIME_SCALE), **launch.options}
+    launch = replace(launch, options={"time_scale": str(TIME_SCALE), **launch.options})
     quickstart = [sys.executable, "-I", "-S", str(Path(__file__).with_name("quickstart.py"))]
     return {
-        "command": [*quickstart, _nursery_folder(), *launch.command("stdio", **options)],
-        "time_scale": time_scale_of(options),
+        "command": [*quickstart, _nursery_folder(), *launch.command("stdio")],
+        "time_scale": Options.of(launch).time_scale,
     }
-
-
-def time_scale_of(options: Mapping[str, str]) -> float:
-    for key in options.keys() - {"time_scale"}:
-        raise BadInput(f"unknown option '{key}'; {nearest(key, ['time_scale'])}")
-    text = options.get("time_scale", "1")
-    try:
-        if 0 < float(text) < math.inf:
-            return float(text)
-    except ValueError:
-        pass
-    raise BadInput(f"time_scale must be a positive number, not '{text}'")
 
 
 @cache

@@ -7,9 +7,8 @@ from specgauge.errors import BadInput
 from specgauge.fakes.sm import REFERENCE
 from specgauge.fakes.sm.clock import ScaledClock
 from specgauge.fakes.sm.disk import Disk
-from specgauge.fakes.sm.options import Options
+from specgauge.fakes.sm.options import PRESETS, Options
 from specgauge.fakes.sm.parts import switch
-from specgauge.fakes.sm.target import options_of
 from specgauge.reference import Launch
 from specgauge.suites.sm import SUITE
 
@@ -140,9 +139,9 @@ def test_governed_clock_waits_for_its_reader():
         ({"time_scale": "0"}, "positive"),
     ],
 )
-def test_bad_option(given, message):
+def test_bad_option(tmp_path, given, message):
     with pytest.raises(BadInput, match=message):
-        Options.parse(given)
+        Options.of(Launch("sm", tmp_path, options=given))
 
 
 def test_damaged_state_is_named_and_kept(tmp_path):
@@ -153,11 +152,8 @@ def test_damaged_state_is_named_and_kept(tmp_path):
     assert (tmp_path / "sm-state.pickle").read_text() == "damaged"
 
 
-def test_listed_switches_are_the_implemented_ones(tmp_path):
-    listed = {*REFERENCE.flaws, *REFERENCE.variants}
-    by_option = {name for name in listed if options_of(Launch("sm", tmp_path, variants=(name,)))}
-
-    assert listed == set(switch.load()) | by_option
+def test_listed_switches_are_the_implemented_ones():
+    assert {*REFERENCE.flaws, *REFERENCE.variants} == {*switch.load(), *PRESETS}
 
 
 def test_every_binding_rule_has_a_flaw():
