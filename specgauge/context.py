@@ -45,6 +45,7 @@ class Context(Judge):
         self.run = run
         self.clock = run.clock
         self.ledger = run.ledger
+        self.disposable = run.consent >= Consent.DISPOSABLE
         self.random = random.Random(f"{run.options.seed} {check.id}")
         self.exits = ExitStack()
         """Unwound when the check ends, before its ledger entries are removed."""

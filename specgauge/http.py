@@ -23,6 +23,8 @@ from specgauge.transport import Transport, bounded
 
 REPLY_LIMIT = 256 * 2**20
 NO_BODY = object()
+UNAVAILABLE = (429, 502, 503, 504)
+"""The statuses of a busy server or gateway, which say nothing about the request."""
 
 
 class HttpSettings(Settings):
@@ -95,6 +97,8 @@ class Http:
             self.url = httpx.URL(settings.address)
         except httpx.InvalidURL as error:
             raise BadInput(f"'{settings.address}' is not a URL: {error}") from error
+        self.base_path = self.url.raw_path.decode().rstrip("/")
+        """The address's own path, under which a proxy serves the target."""
         self._address = Address.parse(settings.address)
         self._headers = {"User-Agent": f"specgauge/{__version__}", **_authorization(settings)}
         self._tls = _tls(settings) if self.url.scheme == "https" else None

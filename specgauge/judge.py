@@ -95,8 +95,9 @@ class Judge:
         self.worth_retrying |= retry
         raise Stop("not-observed", why)
 
-    def blocked(self, why: str, *, by: str | Sequence[str] = ()) -> NoReturn:
+    def blocked(self, why: str, *, by: str | Sequence[str] = (), retry: bool = False) -> NoReturn:
         """A set-up step failed. `by` holds globs of the rules whose failure would explain it."""
+        self.worth_retrying |= retry
         raise Stop("not-observed", why, [by] if isinstance(by, str) else by)
 
     @contextmanager

@@ -4,7 +4,6 @@ import errno
 import math
 from collections.abc import Mapping
 
-from specgauge.checks import Consent
 from specgauge.context import Context
 from specgauge.errors import Leftover
 from specgauge.ledger import Entry
@@ -141,7 +140,7 @@ class Undo:
         self._lustre.shell('if test -d "$1"; then rm -f "$1"/file-*; rmdir "$1"; fi', path)
         # With remove_archive_on_last_unlink, deleting the files has queued requests.
         if self._bench.owned:
-            self.settle(may_purge=self._context.run.consent is Consent.DISPOSABLE)
+            self.settle(may_purge=self._context.disposable)
 
     def _unregister(self, mount: str) -> None:
         context, bench = self._context, self._bench

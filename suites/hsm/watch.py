@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import cached_property
 from typing import TypeVar
 
-from specgauge.checks import Check, Consent
+from specgauge.checks import Check
 from specgauge.context import Context
 from specgauge.run import Run
 from specgauge.suites.hsm import safety, timeouts
@@ -21,7 +21,6 @@ class Watch(Context):
         super().__init__(run, check)
         self.settings = settings
         self.patience = settings.patience
-        self.disposable = run.consent is Consent.DISPOSABLE
         self._bench = bench
 
     @property

@@ -8,7 +8,7 @@ from pydantic import BaseModel, ValidationError
 
 from specgauge.context import Context
 from specgauge.errors import CannotJudge
-from specgauge.http import NO_BODY, Garbled, Http, NoReply, Reply, refuse_if_denied
+from specgauge.http import NO_BODY, UNAVAILABLE, Garbled, Http, NoReply, Reply, refuse_if_denied
 from specgauge.suites.sm.wire import Json, Stored
 
 M = TypeVar("M", bound=BaseModel)
@@ -17,7 +17,6 @@ POLICIES = "/_plugins/_sm/policies"
 CHANNELS = "/_plugins/_notifications/configs"
 WIRE = "sm.wire.well-formed"
 
-_BUSY = (429, 502, 503, 504)
 _TRIES = 3
 
 
@@ -34,8 +33,6 @@ class Client:
     def __init__(self, context: Context, http: Http, *, may_be_denied: bool = False) -> None:
         self.context = context
         self.http = http
-        self.root = http.url.raw_path.decode().rstrip("/")
-        """The path under which a proxy serves the cluster."""
         self._may_be_denied = may_be_denied
 
     def call(
@@ -54,7 +51,12 @@ class Client:
             context.pause(attempt)
             try:
                 reply = self.http.send(
-                    context, method, self.root + path, query=query, body=body, private=private
+                    context,
+                    method,
+                    self.http.base_path + path,
+                    query=query,
+                    body=body,
+                    private=private,
                 )
             except Garbled as error:
                 self.garbled(call, str(error))
@@ -63,7 +65,7 @@ class Client:
                 continue
             if not self._may_be_denied:
                 refuse_if_denied(reply, call)
-            if reply.status not in _BUSY:
+            if reply.status not in UNAVAILABLE:
                 return reply
             trouble, silent = str(reply), False
         if death := context.run.target.death():
@@ -71,8 +73,8 @@ class Client:
             context.blocked(death)
         if silent and path.startswith(POLICIES):
             context.no_answer(call, WIRE)
-        context.worth_retrying = True
-        context.blocked(f"{call} did not get through ({trouble}); use a less busy cluster")
+        why = f"{call} did not get through ({trouble}); use a less busy cluster"
+        context.blocked(why, retry=True)
 
     def done(
         self, method: str, path: str, body: object = NO_BODY, *, by: str = "", **query: str
@@ -80,9 +82,8 @@ class Client:
         """A set-up step, which has to succeed. `by` names the rule that would explain a refusal."""
         reply = self.call(method, path, body, query=query)
         if not reply.ok:
-            if not by and (reply.status == 408 or reply.status >= 500):
-                self.context.worth_retrying = True
-            self.context.blocked(f"{method} {path} was answered {reply}", by=by or ())
+            busy = not by and (reply.status == 408 or reply.status >= 500)
+            self.context.blocked(f"{method} {path} was answered {reply}", by=by or (), retry=busy)
         return reply
 
     def parse(self, model: type[M], reply: Reply, call: str) -> M:

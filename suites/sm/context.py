@@ -86,8 +86,7 @@ class Cluster(Context):
         self.session.watch.follow(self, witness)
         deadline = self.now + 2 * timing.tick + timeouts.GRACE
         if not self.watch_for(lambda: witness.creation.latest, deadline):
-            self.worth_retrying = True
-            self.blocked("no policy's job runs on time", by="sm.job.runs-every-minute")
+            self.blocked("no policy's job runs on time", by="sm.job.runs-every-minute", retry=True)
         if self.calm_since is not None and self.session.watch.red_at > self.calm_since:
             self.not_observed("the cluster turned red meanwhile, which stops jobs", retry=True)
 

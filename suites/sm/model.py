@@ -99,7 +99,7 @@ class PolicyModel(Model[Cluster]):
         """Makes a write, and then the read that says whether it happened."""
         sm, possible, (method, path) = self.context, Possible(self.wish), call
         if fault == "lost reply":
-            root = sm.client.root
+            root = sm.client.http.base_path
             try:
                 sm.client.http.lose_reply(sm, method, root + path, warm=root + "/", body=body)
             except (NoReply, Garbled) as error:

@@ -184,8 +184,7 @@ class Watch:
         return {str(each.get("name")): each for each in found}
 
     def _get(self, path: str, *also: int) -> Reply:
-        root = self._http.url.raw_path.decode().rstrip("/")
-        reply = self._http.send(self._context, "GET", root + path, private=True)
+        reply = self._http.send(self._context, "GET", self._http.base_path + path, private=True)
         refuse_if_denied(reply, f"GET {path}")
         if reply.status not in (200, *also):
             raise NoReply(f"GET {path} was answered {reply}")

@@ -11,7 +11,7 @@ import httpx
 
 from specgauge.context import Context
 from specgauge.errors import CannotJudge
-from specgauge.http import Garbled, Http, NoReply, Reply, refuse_if_denied
+from specgauge.http import UNAVAILABLE, Garbled, Http, NoReply, Reply, refuse_if_denied
 from specgauge.suites.smd.calls import Call
 from specgauge.suites.smd.guard import Guard
 from specgauge.suites.smd.records import MEMBERSHIP
@@ -23,7 +23,6 @@ from specgauge.suites.smd.timeouts import BEFORE_RETRY
 READY = Call("GET", "/service/ready", documented=False)
 
 _TRIES = 3
-_UNAVAILABLE = (429, 502, 503, 504)
 
 
 class _HeldBody(httpx.SyncByteStream):
@@ -58,8 +57,7 @@ class Client:
         self._http, self._territory = Http(settings), territory
         route = settings.add_node.route if settings.add_node else None
         self._guard = Guard(territory, route, may_enable)
-        given = self._http.url.raw_path.decode().rstrip("/")
-        self.root = given.removesuffix(ROOT) + ROOT
+        self.root = self._http.base_path.removesuffix(ROOT) + ROOT
         self._idle: queue.LifoQueue[httpx.BaseTransport] = queue.LifoQueue()
 
     def close(self) -> None:
@@ -115,7 +113,7 @@ class Client:
                 continue
             except Garbled as error:
                 self._unanswered(context, call, self._territory.discreet(str(error)))
-            if answer.status in _UNAVAILABLE and attempt < _TRIES - 1:
+            if answer.status in UNAVAILABLE and attempt < _TRIES - 1:
                 trouble = f"status {answer.status}"
                 continue
             if trouble and call.method != "GET" and context.check.rules and not context.cleaning:
@@ -147,7 +145,7 @@ class Client:
             if may_shed and isinstance(result, Answer) and result.status in (429, 503):
                 answers.append(result)
                 continue
-            if isinstance(result, str) or result.status in _UNAVAILABLE:
+            if isinstance(result, str) or result.status in UNAVAILABLE:
                 self._inconclusive(context, call, str(result))
             answers.append(self._vetted(context, result, probing=False))
         if barrier.broken:
@@ -179,15 +177,14 @@ class Client:
                 if answer.status == 401:
                     context.run.lose(str(error))
                 raise
-            if answer.status in _UNAVAILABLE:
+            if answer.status in UNAVAILABLE:
                 context.blocked(f"the server is not available: {call} was answered {answer}")
         hold_to_form(context, answer)
         return answer
 
     def _inconclusive(self, context: Context, call: Call, trouble: str) -> NoReturn:
         """A write may or may not have happened, so neither status nor state shows anything."""
-        context.worth_retrying = True
-        context.blocked(f"{call} was disturbed ({trouble}); run again", by=ANSWERS)
+        context.blocked(f"{call} was disturbed ({trouble}); run again", by=ANSWERS, retry=True)
 
     def _unanswered(
         self, context: Context, call: Call, trouble: str, timed_out: bool = False

@@ -86,7 +86,6 @@ class Smd(Context):
         self.shared, self.territory = shared, shared.territory
         self.journal = _DiscreetJournal(self.territory)
         self.reader = Reader(self, shared.client, self.territory)
-        self.disposable = run.consent >= Consent.DISPOSABLE
         self._claimed: dict[Kind, dict[str, None]] = {}
         self._made: list[Ref] = []
 

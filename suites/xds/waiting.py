@@ -74,9 +74,9 @@ class Waiting(Context):
         self.unspoilt()
         super().fail(got, required=required, tiers=tiers)
 
-    def blocked(self, why: str, *, by: str | Sequence[str] = ()) -> NoReturn:
+    def blocked(self, why: str, *, by: str | Sequence[str] = (), retry: bool = False) -> NoReturn:
         self.unspoilt()
-        super().blocked(why, by=by)
+        super().blocked(why, by=by, retry=retry)
 
     def unspoilt(self) -> None:
         if any(spoiler() for spoiler in self.spoilers):
