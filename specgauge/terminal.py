@@ -47,8 +47,6 @@ def show(line: str = "") -> None:
     """A closed pipe must not keep a run from cleaning up and writing its report."""
     try:
         print(line, flush=True)
-    except UnicodeEncodeError:
-        print(line.encode("ascii", "backslashreplace").decode(), flush=True)
     except OSError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 

@@ -85,10 +85,6 @@ class Copytool:
     def __str__(self) -> str:
         return f"copytool {self.name}"
 
-    @property
-    def started(self) -> bool:
-        return self._process is not None
-
     def start(self, context: Context) -> None:
         """Starts it, if it is not running. It does not register yet."""
         if self._process and not (self._ended and context.cleaning):

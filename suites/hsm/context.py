@@ -115,8 +115,8 @@ class Hsm(Tuning):
             words = ["--archive", str(self.bench.archive_ids[archive]), *words]
         return self.lustre.lfs(f"hsm_{verb.lower()}", *words, user=user)
 
-    def request(self, kind: str, *files: File, archive: int = 0) -> None:
-        if not accepted(kind, result := self.ask(kind, *files, archive=archive)):
+    def request(self, kind: str, *files: File) -> None:
+        if not accepted(kind, result := self.ask(kind, *files)):
             self.blocked(f"could not request the {kind.lower()}: {result}")
 
     def enqueue(self, kind: str, file: File) -> None:

@@ -109,8 +109,8 @@ class Channel(Scene):
             self.finish(calls[-1], min(within, timeouts.LATE))
         return best() or Reply.to(calls[-1])
 
-    def reach(self, backend: str, method: str = METHOD, within: float = timeouts.PATIENCE) -> Reply:
-        return self.probe(lambda reply: reply.backend == backend, method, within)
+    def reach(self, backend: str, method: str = METHOD) -> Reply:
+        return self.probe(lambda reply: reply.backend == backend, method)
 
     # Set-up
 

@@ -33,6 +33,15 @@ def gone(process):
     return not process.is_running() or process.status() == psutil.STATUS_ZOMBIE
 
 
+def test_text_that_the_terminal_cannot_encode_is_spelt_out(bench):
+    target = bench.target(act={"must": "fail"}, says="caf\xe9")
+
+    code, output = bench.cli("run", "probe", target, "--out", "out", PYTHONIOENCODING="ascii")
+
+    assert code == 1
+    assert "  got       caf\\xe9\n" in output
+
+
 def test_a_failure_needs_no_debugger_and_shows_no_secret(bench):
     says = "denied: $PROBE czNjcjN0L8Op \x1b[31m\n::error::x"
     target = bench.target(
