@@ -42,16 +42,16 @@ class Hsm(Tuning):
 
     def copytool(self, number: int = 0, archive: int = 0) -> Copytool:
         """The run's first or second copytool, registered for its first or second archive id."""
-        if number >= len(self.bench.copytools):
+        if number >= len(self.shared.copytools):
             self.not_observed("it needs two copytools, and so two `agent_mounts`")
-        copytool = self.bench.copytools[number]
+        copytool = self.shared.copytools[number]
         if number:
             self.creating("copytool", copytool.mount)
-        self.bench.register(self, copytool, [self.bench.archive_ids[archive]])
+        self.shared.register(self, copytool, [self.shared.archive_ids[archive]])
         return copytool
 
     def dismiss_copytools(self) -> None:
-        for copytool in self.bench.copytools:
+        for copytool in self.shared.copytools:
             copytool.leave(self)
 
     def kill(self, copytool: Copytool) -> None:
@@ -90,7 +90,7 @@ class Hsm(Tuning):
         if not self._requesting:
             self.creating("requests", self.check.id, disposable=self.disposable)
             self._requesting = True
-        file = self.bench.new_file(self)
+        file = self.shared.new_file(self)
         if kind != "ARCHIVE":
             self.complete(self.start("ARCHIVE", file))
         if kind == "RESTORE":
@@ -112,7 +112,7 @@ class Hsm(Tuning):
         if not all(words):
             words = ["--mntpath", self.settings.mount, *(file.fid for file in files)]
         if verb == "ARCHIVE" or (verb == "REMOVE" and "--mntpath" in words):
-            words = ["--archive", str(self.bench.archive_ids[archive]), *words]
+            words = ["--archive", str(self.shared.archive_ids[archive]), *words]
         return self.lustre.lfs(f"hsm_{verb.lower()}", *words, user=user)
 
     def request(self, kind: str, *files: File) -> None:
@@ -131,15 +131,15 @@ class Hsm(Tuning):
     def received(self, kind: str, file: File) -> list[Action]:
         return [
             Action(file, item, copytool)
-            for copytool in self.bench.copytools
+            for copytool in self.shared.copytools
             for item in copytool.items
             if (item.action, item.fid) == (kind, file.fid)
         ]
 
     def _dispatch(self, kind: str, file: File, archive: int) -> Action | str:
         """Makes a request, and waits until a copytool has it. Otherwise says what happened."""
-        wanted = (self.bench.archive_ids[archive],)
-        if not any(each.archive_ids == wanted for each in self.bench.copytools):
+        wanted = (self.shared.archive_ids[archive],)
+        if not any(each.archive_ids == wanted for each in self.shared.copytools):
             self.copytool(archive=archive)
         self.check_slots()
         earlier = self.received(kind, file)
@@ -155,7 +155,7 @@ class Hsm(Tuning):
 
     def check_slots(self) -> None:
         """One slot for the action, and one that today's Lustre needs to send a cancel."""
-        if not self.disposable and len(self.lustre.view().active) + 2 > self.bench.max_requests:
+        if not self.disposable and len(self.lustre.view().active) + 2 > self.shared.max_requests:
             self.not_observed("it needs two free slots: raise max_requests, or use --disposable")
 
     def sent(self, kind: str, file: File, archive: int = 0) -> Action:
@@ -189,7 +189,7 @@ class Hsm(Tuning):
         """The CANCEL items that any copytool has received for it, by cookie or by FID alone."""
         return [
             Action(action.file, item, copytool)
-            for copytool in self.bench.copytools
+            for copytool in self.shared.copytools
             for item in copytool.items
             if item.action == "CANCEL"
             and (
@@ -268,7 +268,7 @@ class Hsm(Tuning):
         # Not cat: some versions answer a failed read with another, and so with another restore.
         argv = ("timeout", "-s", "KILL", seconds, "dd", f"if={file.path}", "status=none")
         self.journal.add("step", f"start reading {file}", sent=" ".join(argv))
-        process = self.bench.site.client.start(*argv)
+        process = self.shared.site.client.start(*argv)
         self.exits.callback(abort, process)
         return process
 
@@ -278,7 +278,7 @@ class Hsm(Tuning):
             return None
         result = finish(self, reader, self.timeout)
         if result:
-            self.bench.site.client.check_ran(self, "timeout and dd", result)
+            self.shared.site.client.check_ran(self, "timeout and dd", result)
             self.journal.add("event", "the reader ended", status=str(result), got=result.stdout)
         return result
 

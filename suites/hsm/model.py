@@ -142,7 +142,7 @@ class HsmModel(Situation):
     @operation(when=Situation.can_leave, copytool=lambda model: sorted(model.present))
     def leave(self, copytool: str) -> None:
         self.tell(f"copytool {copytool} unregisters")
-        leaving = self.context.bench.copytools["AB".index(copytool)]
+        leaving = self.context.shared.copytools["AB".index(copytool)]
         leaving.leave(self.context)
         self.present.remove(copytool)
         for label in self.labels(lambda slot: slot.running and slot.running.copytool is leaving):

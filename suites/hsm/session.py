@@ -10,13 +10,13 @@ from specgauge.ledger import Entry
 from specgauge.reports.model import Identity
 from specgauge.run import Run
 from specgauge.session import Session
-from specgauge.suites.hsm import formats, safety, timeouts, undo
+from specgauge.suites.hsm import formats, removal, safety, timeouts
 from specgauge.suites.hsm.agent import Copytool
-from specgauge.suites.hsm.bench import Bench
 from specgauge.suites.hsm.client import Site
 from specgauge.suites.hsm.context import Hsm
 from specgauge.suites.hsm.node import Node
 from specgauge.suites.hsm.settings import HsmSettings
+from specgauge.suites.hsm.shared import Shared
 
 _SECONDS_A_CHECK = 9
 
@@ -24,21 +24,21 @@ _SECONDS_A_CHECK = 9
 class HsmSession(Session[HsmSettings, Hsm]):
     settings_type = HsmSettings
     listens = None
-    removal_order = undo.ORDER
+    removal_order = removal.ORDER
     jobs = 1
 
     def __init__(self, run: Run) -> None:
         super().__init__(run)
         self._nodes: dict[tuple[str, ...], Node] = {}
-        self._bench: Bench | None = None
+        self._shared: Shared | None = None
 
     def context(self, check: Check) -> Hsm:
         return Hsm(self.run, check, self.settings, self._connected)
 
-    def _connected(self) -> Bench:
-        if self._bench is None:
+    def _connected(self) -> Shared:
+        if self._shared is None:
             raise CannotJudge("the file system has not been reached")
-        return self._bench
+        return self._shared
 
     def _node(self, hsm: Hsm, key: str, words: tuple[str, ...]) -> Node:
         if words not in self._nodes:
@@ -62,9 +62,9 @@ class HsmSession(Session[HsmSettings, Hsm]):
             mds.output(context, *argv, mend=f"point it at the MDS that serves {mdt}")
         )
         news = threading.Condition()
-        self._bench = Bench(site, self._copytools(context, name, news), news)
+        self._shared = Shared(site, self._copytools(context, name, news), news)
         for entry in self.run.ledger.entries("target"):
-            self._bench.adopt(entry)
+            self._shared.adopt(entry)
         tools = client.output(context, "lfs", "--version").split()
         return Identity(
             name="Lustre",
@@ -98,47 +98,47 @@ class HsmSession(Session[HsmSettings, Hsm]):
         return {key: identity.details[key] for key in ("file system", "MDT")}
 
     def prepare(self, context: Hsm) -> None:
-        bench, lustre = context.bench, context.lustre
+        shared, lustre = context.shared, context.lustre
         archive_ids = self._check_safety(context)
         self.run.target.facts["archive ids"] = ", ".join(map(str, archive_ids))
-        bench.copytools[0].start(context)
+        shared.copytools[0].start(context)
 
         path = f"{self.settings.mount.rstrip('/')}/specgauge-{self.run.id}"
-        if bench.site.client.run(context, "test", "-e", path).ok:
+        if shared.site.client.run(context, "test", "-e", path).ok:
             raise CannotJudge(f"{path} exists already; run again")
         ids = list(map(str, archive_ids))
-        bench.adopt(context.creating("directory", path, archive_ids=[*ids]))
+        shared.adopt(context.creating("directory", path, archive_ids=[*ids]))
         # With several MDTs, a new directory could land on any.
-        where = f"lfs mkdir -i {self.settings.mdt} -c 1" if len(bench.site.mdts) > 1 else "mkdir"
+        where = f"lfs mkdir -i {self.settings.mdt} -c 1" if len(shared.site.mdts) > 1 else "mkdir"
         lustre.shell(f'{where} "$1"; chmod 755 "$1"', path)
-        for copytool in bench.copytools:
+        for copytool in shared.copytools:
             context.creating("copytool", copytool.mount, archive_ids=[*ids])
 
         user = f"sg{self.run.id}"
         context.creating("changelog-user", user)
         lustre.device("changelog_register", "--user", user, "--mask", "HSM", "-n")
-        bench.changelog_start = lustre.changelog_users()[0] + 1
+        shared.changelog_start = lustre.changelog_users()[0] + 1
         if context.disposable:
             context.tune(timeouts.WORKING)
 
     def _check_safety(self, hsm: Hsm) -> tuple[int, ...]:
         """Returns the archive ids that the run may use."""
-        bench, lustre = hsm.bench, hsm.lustre
+        shared, lustre = hsm.shared, hsm.lustre
         controls, agents = lustre.coordinators()
-        safety.check_coordinators(bench.site.mdts, controls)
+        safety.check_coordinators(shared.site.mdts, controls)
         everywhere, defaults = lustre.work_everywhere()
-        bench.max_requests = formats.number(lustre.get("hsm.max_requests")["hsm.max_requests"])
-        mounts = {copytool.uuid: copytool.mount for copytool in bench.copytools}
+        shared.max_requests = formats.number(lustre.get("hsm.max_requests")["hsm.max_requests"])
+        mounts = {copytool.uuid: copytool.mount for copytool in shared.copytools}
         safety.check_agents(agents, self.settings.archive_ids or (), mounts)
         if hsm.disposable and (foreign := safety.foreign_requests(lustre.view(), ())):
             raise CannotJudge(
-                f"{bench.site.mdt} has unfinished {foreign}, which the checks for a disposable"
+                f"{shared.site.mdt} has unfinished {foreign}, which the checks for a disposable"
                 " target would cancel; let them finish, or use --live in place of --disposable"
             )
         foreign = safety.foreign_requests(everywhere, ())
         if (foreign or agents) and self.run.consent < Consent.LIVE:
             raise CannotJudge(
-                f"HSM is in use on '{bench.site.name}' ({foreign or 'a copytool is registered'}),"
+                f"HSM is in use on '{shared.site.name}' ({foreign or 'a copytool is registered'}),"
                 " and the run's requests would share its queue and changelog; allow it with --live"
             )
         return safety.choose_archive_ids(self.settings.archive_ids, agents, everywhere, *defaults)
@@ -151,7 +151,7 @@ class HsmSession(Session[HsmSettings, Hsm]):
         return self.run.clock.real(count * _SECONDS_A_CHECK)
 
     def close(self) -> None:
-        for copytool in self._bench.copytools if self._bench else ():
+        for copytool in self._shared.copytools if self._shared else ():
             copytool.close()
         for node in self._nodes.values():
             node.close()

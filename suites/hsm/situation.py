@@ -70,7 +70,7 @@ class Situation(Model[Hsm]):
         return self.labels(lambda slot: slot.running and not slot.abandoned)
 
     def absent(self) -> list[str]:
-        count = len(self.context.bench.copytools) if self.context.disposable else 1
+        count = len(self.context.shared.copytools) if self.context.disposable else 1
         return [name for name in "AB"[:count] if name not in self.present]
 
     def can_leave(self) -> bool:

@@ -10,23 +10,23 @@ from specgauge.checks import Consent
 from specgauge.suites.hsm import safety, timeouts
 from specgauge.suites.hsm.client import CONTROL, RESET_BY_RESTART
 from specgauge.suites.hsm.node import give_up
-from specgauge.suites.hsm.undo import Undo
-from specgauge.suites.hsm.watch import Watch
+from specgauge.suites.hsm.removal import Undo
+from specgauge.suites.hsm.waiting import Waiting
 
 TIMEOUT = "hsm.active_request_timeout"
 
 
-class Tuning(Watch):
+class Tuning(Waiting):
     _alone = False
 
     @cached_property
     def undo(self) -> Undo:
-        return Undo(self, self.bench, self.patience)
+        return Undo(self, self.shared, self.patience)
 
     def need(self, consent: Consent = Consent.DEFAULT, hooks: Sequence[str] = ()) -> None:
         super().need(consent, hooks)
         if consent is Consent.DISPOSABLE and not self._alone:
-            if foreign := safety.foreign_requests(self.lustre.view(), self.bench.owned):
+            if foreign := safety.foreign_requests(self.lustre.view(), self.shared.owned):
                 give_up(self, f"someone else has made {foreign}; run again on an idle file system")
             self._alone = True
 
@@ -59,7 +59,7 @@ class Tuning(Watch):
     def restart_afterwards(self) -> None:
         """Nothing less frees a layout lock that the coordinator has forgotten."""
         self.need(Consent.DISPOSABLE)
-        self.creating("restart", self.bench.site.mdt, **self.lustre.get(*RESET_BY_RESTART))
+        self.creating("restart", self.shared.site.mdt, **self.lustre.get(*RESET_BY_RESTART))
 
     def shorten_timeout(self) -> float:
         """Returns the time within which a silent request now has to end."""
@@ -69,9 +69,9 @@ class Tuning(Watch):
     @property
     def short_timeout(self) -> int:
         least = math.ceil(timeouts.SHORT_TIMEOUT_REAL * self.clock.scale)
-        return max(timeouts.SHORT_TIMEOUT, least) * self.bench.stretch
+        return max(timeouts.SHORT_TIMEOUT, least) * self.shared.stretch
 
     def too_slow(self) -> NoReturn:
-        self.bench.stretch *= 3
+        self.shared.stretch *= 3
         why = "the shortened timeout expired before the harness was ready; use a less busy machine"
         self.not_observed(why, retry=True)

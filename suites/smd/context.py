@@ -1,8 +1,7 @@
 """What an SMD check works with: names of its own, requests, and the state read back."""
 
-import threading
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from typing import TypeVar
 
 from specgauge.checks import Check, Consent
@@ -13,7 +12,6 @@ from specgauge.reports.model import EventKind
 from specgauge.run import Run
 from specgauge.suites.smd import calls
 from specgauge.suites.smd.calls import Bmc, Body, Call, Nic, Node
-from specgauge.suites.smd.client import Client
 from specgauge.suites.smd.reader import Reader, batches
 from specgauge.suites.smd.records import (
     COMPONENT,
@@ -34,29 +32,14 @@ from specgauge.suites.smd.records import (
     listed,
 )
 from specgauge.suites.smd.replies import FORM, Answer
-from specgauge.suites.smd.settings import AddNode
-from specgauge.suites.smd.stock import Stock
+from specgauge.suites.smd.shared import Shared
 from specgauge.suites.smd.territory import Territory
 from specgauge.suites.smd.timeouts import READY_AFTER_RESTART
-from specgauge.suites.smd.topology import Shape
 
 R = TypeVar("R", bound=Named)
 
 SET_UP = (*FORM, "smd.post.*", "smd.patch.merges", "smd.members.post-adds", "smd.endpoint.first-*")
 """The rules whose failure explains a failed set-up."""
-
-
-@dataclass(frozen=True)
-class Shared:
-    """What the checks of one run have in common."""
-
-    client: Client
-    territory: Territory
-    stock: Stock
-    add_node: AddNode | None
-    shape: Callable[[], Shape]
-    extensions: dict[str, bool] = field(default_factory=dict)
-    probing: threading.Lock = field(default_factory=threading.Lock)
 
 
 class _DiscreetJournal(Journal):

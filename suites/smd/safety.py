@@ -5,14 +5,7 @@ from specgauge.errors import CannotJudge
 from specgauge.suites.smd import calls, removal
 from specgauge.suites.smd.calls import Call
 from specgauge.suites.smd.context import Smd
-from specgauge.suites.smd.records import (
-    COMPONENT,
-    GROUP,
-    INTERFACE,
-    PARTITION,
-    REMOVAL_ORDER,
-    Ref,
-)
+from specgauge.suites.smd.records import COMPONENT, GROUP, INTERFACE, PARTITION, REMOVAL_ORDER, Ref
 from specgauge.suites.smd.territory import FIRST_NID
 from specgauge.text import plural
 

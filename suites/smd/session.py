@@ -12,11 +12,10 @@ from specgauge.session import Session
 from specgauge.suites.smd import removal, safety, topology
 from specgauge.suites.smd.calls import Call
 from specgauge.suites.smd.client import READY, Client
-from specgauge.suites.smd.context import Shared, Smd
-from specgauge.suites.smd.records import (
-    COMPONENT,
-)
+from specgauge.suites.smd.context import Smd
+from specgauge.suites.smd.records import COMPONENT
 from specgauge.suites.smd.settings import SmdSettings
+from specgauge.suites.smd.shared import Shared
 from specgauge.suites.smd.stock import Stock
 from specgauge.suites.smd.territory import Territory
 

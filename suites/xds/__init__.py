@@ -5,7 +5,7 @@ from pathlib import Path
 from specgauge.suite import Suite
 
 SUITE = Suite(
-    name="xds",
+    "xds",
     package=__name__,
     folder=Path(__file__).parent,
     session="specgauge.suites.xds.session:XdsSession",

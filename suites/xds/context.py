@@ -7,8 +7,9 @@ from specgauge.checks import Check
 from specgauge.run import Run
 from specgauge.suites.xds.channel import Channel
 from specgauge.suites.xds.protocol import Hello
-from specgauge.suites.xds.scene import Bootstrap, Rig, Scene
+from specgauge.suites.xds.scene import Bootstrap, Scene
 from specgauge.suites.xds.serving import Server
+from specgauge.suites.xds.shared import Shared
 from specgauge.suites.xds.waiting import Waiting
 from specgauge.suites.xds.watchers import Watchers
 
@@ -18,9 +19,11 @@ S = TypeVar("S", bound=Scene)
 class Xds(Waiting):
     """A check starts one client. Its arguments are the primary's server features."""
 
-    def __init__(self, run: Run, check: Check, rig: Callable[[], Rig], hello: Hello | None) -> None:
+    def __init__(
+        self, run: Run, check: Check, shared: Callable[[], Shared], hello: Hello | None
+    ) -> None:
         super().__init__(run, check)
-        self._rig, self._hello = rig, hello
+        self._shared, self._hello = shared, hello
 
     @property
     def has_callbacks(self) -> bool:
@@ -30,7 +33,7 @@ class Xds(Waiting):
         needed = {Watchers: "watch", Server: "serve"}.get(role)
         if needed and self._hello and needed not in self._hello.capabilities:
             self.not_observed(f"it needs an adapter with the capability '{needed}'")
-        return role(self, self._rig(), bootstrap)
+        return role(self, self._shared(), bootstrap)
 
     def channel(self, *features: str) -> Channel:
         """One that has made no RPC yet."""

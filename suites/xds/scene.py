@@ -6,12 +6,12 @@ from dataclasses import dataclass, field
 
 from specgauge.suites.xds import resources, timeouts
 from specgauge.suites.xds.ads import AdsServer
-from specgauge.suites.xds.backends import DEAD, A, Backends
+from specgauge.suites.xds.backends import DEAD, A
 from specgauge.suites.xds.client import Client
 from specgauge.suites.xds.csds import Csds
-from specgauge.suites.xds.launch import Adapter
 from specgauge.suites.xds.resources import Key, Kind, Resource
 from specgauge.suites.xds.settings import BOOTSTRAP
+from specgauge.suites.xds.shared import Shared
 from specgauge.suites.xds.waiting import Waiting
 
 FAIL_ON_DATA_ERRORS = "fail_on_data_errors"
@@ -40,19 +40,11 @@ class Bootstrap:
     env: Mapping[str, str | None] = field(default_factory=dict)
 
 
-@dataclass(frozen=True)
-class Rig:
-    """What the cases of a run share."""
-
-    adapter: Adapter
-    backends: Backends
-
-
 class Scene:
     """The primary offers the chain of KEYS. The client has not been asked for anything yet."""
 
-    def __init__(self, xds: Waiting, rig: Rig, bootstrap: Bootstrap) -> None:
-        self.xds, self.backends = xds, rig.backends
+    def __init__(self, xds: Waiting, shared: Shared, bootstrap: Bootstrap) -> None:
+        self.xds, self.backends = xds, shared.backends
         xds.take_turn()
         self.ads = AdsServer(xds, "primary")
         self.ads.offer(*map(self.valid, KEYS))
@@ -72,7 +64,7 @@ class Scene:
             table["authorities"] = {AUTHORITY: {"xds_servers": its_servers}}
         text = json.dumps(table)
         xds.journal.add("note", "bootstrap", sent=text)
-        self.client = Client(xds, rig.adapter, {BOOTSTRAP: text, **bootstrap.env})
+        self.client = Client(xds, shared.adapter, {BOOTSTRAP: text, **bootstrap.env})
         self.csds = Csds(xds, self.client)
         self.began = self.ads.spoke = xds.clock.now()
         """No timer of the client can have started earlier."""

@@ -13,8 +13,8 @@ from specgauge.suites.xds.backends import Backends
 from specgauge.suites.xds.context import Xds
 from specgauge.suites.xds.launch import Adapter
 from specgauge.suites.xds.protocol import Hello
-from specgauge.suites.xds.scene import Rig
 from specgauge.suites.xds.settings import XdsSettings
+from specgauge.suites.xds.shared import Shared
 
 
 class XdsSession(Session[XdsSettings, Xds]):
@@ -25,7 +25,7 @@ class XdsSession(Session[XdsSettings, Xds]):
 
     def __init__(self, run: Run) -> None:
         super().__init__(run)
-        self._rig: Rig | None = None
+        self._shared: Shared | None = None
         self._hello: Hello | None = None
 
     @classmethod
@@ -39,13 +39,13 @@ class XdsSession(Session[XdsSettings, Xds]):
             )
         return None
 
-    def rig(self) -> Rig:
-        if self._rig is None:
-            self._rig = Rig(Adapter.of(self.run, self.settings), Backends())
-        return self._rig
+    def shared(self) -> Shared:
+        if self._shared is None:
+            self._shared = Shared(Adapter.of(self.run, self.settings), Backends())
+        return self._shared
 
     def context(self, check: Check) -> Xds:
-        return Xds(self.run, check, self.rig, self._hello)
+        return Xds(self.run, check, self.shared, self._hello)
 
     def connect(self, context: Xds, /) -> Identity:
         channel = context.channel()
@@ -53,7 +53,7 @@ class XdsSession(Session[XdsSettings, Xds]):
         tiers = {"wire": True, "csds": channel.csds.offered}
         tiers["callbacks"] = "watch" in hello.capabilities
         self.run.target.facts |= {
-            bundled.GUARD: self.rig().adapter.env.get(bundled.GUARD, "not set"),
+            bundled.GUARD: self.shared().adapter.env.get(bundled.GUARD, "not set"),
             "adapter": self.settings.adapter or "the target's own command",
             "evidence tiers": ", ".join(name for name in tiers if tiers[name]),
         }
@@ -71,5 +71,5 @@ class XdsSession(Session[XdsSettings, Xds]):
         return [table.grid()]
 
     def close(self) -> None:
-        if self._rig:
-            self._rig.backends.close()
+        if self._shared:
+            self._shared.backends.close()

@@ -16,7 +16,7 @@ from specgauge.suites.hsm.node import give_up
 _FILES_AT_ONCE = 8
 
 
-class Bench:
+class Shared:
     def __init__(self, site: Site, copytools: Sequence[Copytool], news: threading.Condition):
         self.site, self.copytools = site, copytools
         self.news = news

@@ -8,16 +8,16 @@ from specgauge.context import Context
 from specgauge.errors import Leftover
 from specgauge.ledger import Entry
 from specgauge.suites.hsm import safety, timeouts
-from specgauge.suites.hsm.bench import Bench
 from specgauge.suites.hsm.client import CONTROL, Lustre, View
+from specgauge.suites.hsm.shared import Shared
 
 ORDER = ("tunables", "requests", "restart", "directory", "copytool", "changelog-user")
 
 
 class Undo:
-    def __init__(self, context: Context, bench: Bench, patience: float) -> None:
-        self._context, self._bench, self._patience = context, bench, patience
-        self._lustre = Lustre(context, bench.site)
+    def __init__(self, context: Context, shared: Shared, patience: float) -> None:
+        self._context, self._shared, self._patience = context, shared, patience
+        self._lustre = Lustre(context, shared.site)
 
     def remove(self, entry: Entry) -> None:
         match entry.kind:
@@ -72,20 +72,20 @@ class Undo:
 
     def shut_down(self) -> None:
         # A shutdown forgets the agents, while their clients would still think them registered.
-        for copytool in self._bench.copytools:
+        for copytool in self._shared.copytools:
             copytool.leave(self._context)
         self.switch("stopped")
 
     def _check_alone(self, step: str) -> None:
-        if foreign := safety.foreign_requests(self._lustre.view(), self._bench.owned):
+        if foreign := safety.foreign_requests(self._lustre.view(), self._shared.owned):
             raise Leftover(f"will not {step} while there are {foreign}")
 
     def settle(self, may_purge: bool) -> None:
         """Ends the run's own requests one by one, which disturbs nobody else's. A queue drains a
         few slots at a time, so patience runs from the last one that ended."""
-        context, bench = self._context, self._bench
+        context, shared = self._context, self._shared
         began, late, fewest = context.clock.now(), 0, math.inf
-        while (view := self._lustre.view().of(bench.owned)).unfinished:
+        while (view := self._lustre.view().of(shared.owned)).unfinished:
             if (left := len({each.cookie for each in view.unfinished})) < fewest:
                 began, late, fewest = context.clock.now(), 0, left
             waited = context.clock.now() - began
@@ -100,27 +100,27 @@ class Undo:
                 raise Leftover(f"the coordinator still lists them ({stuck})")
             elif not self._end_requests(view, hurry=waited > timeouts.QUIET):
                 context.pause(timeouts.CYCLE)
-        for copytool in bench.registered():
+        for copytool in shared.registered():
             copytool.start(context)
             copytool.order(context, "give_up")
 
     def _end_requests(self, view: View, hurry: bool) -> bool:
         """Says whether it ended any. A waiting one has to be dispatched first."""
-        context, bench = self._context, self._bench
+        context, shared = self._context, self._shared
         waiting = [record for record in view.records if record.status == "WAITING"]
-        served = {each for copytool in bench.registered() for each in copytool.archive_ids}
-        needed = {each.archive_id for each in view.unfinished}.intersection(bench.archive_ids)
+        served = {each for copytool in shared.registered() for each in copytool.archive_ids}
+        needed = {each.archive_id for each in view.unfinished}.intersection(shared.archive_ids)
         if not served or not needed <= served:
-            bench.register(context, bench.copytools[0], bench.archive_ids)
+            shared.register(context, shared.copytools[0], shared.archive_ids)
         # A cancel that is sent after its action has ended stays STARTED until the timeout.
         held = set() if hurry else {each.cookie for each in waiting if each.action == "CANCEL"}
         ended = False
         for request in view.active:
             if request.cookie not in held:
-                tools = bench.registered()
+                tools = shared.registered()
                 owners = [t for t in tools if any(i.cookie == request.cookie for i in t.items)]
                 copytool = (owners or tools)[0]
-                bench.register(context, copytool, copytool.archive_ids)
+                shared.register(context, copytool, copytool.archive_ids)
                 ended |= not copytool.order(
                     context,
                     "end",
@@ -134,28 +134,28 @@ class Undo:
     def _remove_directory(self, path: str) -> None:
         # A copytool that left in mid-action has the file open until it exits, and only then would
         # the delete take effect.
-        for copytool in self._bench.copytools:
+        for copytool in self._shared.copytools:
             copytool.leave(self._context)
             copytool.close()
         self._lustre.shell('if test -d "$1"; then rm -f "$1"/file-*; rmdir "$1"; fi', path)
         # With remove_archive_on_last_unlink, deleting the files has queued requests.
-        if self._bench.owned:
+        if self._shared.owned:
             self.settle(may_purge=self._context.disposable)
 
     def _unregister(self, mount: str) -> None:
-        context, bench = self._context, self._bench
-        copytool = next(each for each in bench.copytools if each.mount == mount)
+        context, shared = self._context, self._shared
+        copytool = next(each for each in shared.copytools if each.mount == mount)
 
         def gone() -> bool:
             return not any(
-                agent.uuid == copytool.uuid and agent.archive_ids & {*bench.archive_ids}
+                agent.uuid == copytool.uuid and agent.archive_ids & {*shared.archive_ids}
                 for agent in self._lustre.coordinators()[1]
             )
 
         copytool.leave(context)
         if not gone():
             # One that was killed stays listed until another leaves from the same mount.
-            bench.register(context, copytool, bench.archive_ids)
+            shared.register(context, copytool, shared.archive_ids)
             copytool.leave(context)
             if not context.wait(gone, self._patience, every=timeouts.POLL):
                 raise Leftover("it is still listed in hsm.agents")

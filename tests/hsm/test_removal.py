@@ -7,7 +7,7 @@ import pytest
 from specgauge.errors import Leftover
 from specgauge.suites.hsm.client import Lustre, View
 from specgauge.suites.hsm.formats import Record
-from specgauge.suites.hsm.undo import Undo
+from specgauge.suites.hsm.removal import Undo
 
 PATIENCE = 10
 
@@ -28,8 +28,8 @@ class Queue:
     def settle(self):
         context = SimpleNamespace(clock=SimpleNamespace(now=lambda: self.seconds), pause=self.pause)
         owned = {record.fid for record in self.records}
-        bench = SimpleNamespace(site=None, owned=owned, registered=list)
-        Undo(context, bench, PATIENCE).settle(may_purge=False)
+        shared = SimpleNamespace(site=None, owned=owned, registered=list)
+        Undo(context, shared, PATIENCE).settle(may_purge=False)
 
 
 def test_a_queue_that_drains_slowly_is_no_leftover(monkeypatch):

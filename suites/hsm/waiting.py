@@ -8,28 +8,28 @@ from specgauge.checks import Check
 from specgauge.context import Context
 from specgauge.run import Run
 from specgauge.suites.hsm import safety, timeouts
-from specgauge.suites.hsm.bench import Bench
 from specgauge.suites.hsm.client import File, Lustre, View
 from specgauge.suites.hsm.formats import Change, State
 from specgauge.suites.hsm.settings import HsmSettings
+from specgauge.suites.hsm.shared import Shared
 
 T = TypeVar("T")
 
 
-class Watch(Context):
-    def __init__(self, run: Run, check: Check, settings: HsmSettings, bench: Callable[[], Bench]):
+class Waiting(Context):
+    def __init__(self, run: Run, check: Check, settings: HsmSettings, shared: Callable[[], Shared]):
         super().__init__(run, check)
         self.settings = settings
         self.patience = settings.patience
-        self._bench = bench
+        self._shared = shared
 
     @property
-    def bench(self) -> Bench:
-        return self._bench()
+    def shared(self) -> Shared:
+        return self._shared()
 
     @cached_property
     def lustre(self) -> Lustre:
-        return Lustre(self, self.bench.site)
+        return Lustre(self, self.shared.site)
 
     def view(self, *files: File) -> View:
         """What the coordinator lists for these files."""
@@ -40,30 +40,30 @@ class Watch(Context):
         return self.lustre.states(file)[0] & (State.ARCHIVED | State.RELEASED)
 
     def changes(self, file: File) -> list[Change]:
-        return [change for change in self.bench.changes(self) if change.fid == file.fid]
+        return [change for change in self.shared.changes(self) if change.fid == file.fid]
 
     def catch_up(self) -> View:
         """After this, the copytools have reported all that the coordinator sent them so far."""
         view = self.lustre.view()
-        for copytool in self.bench.registered():
+        for copytool in self.shared.registered():
             copytool.order(self, "drain")
-        self.bench.check_items(self)
+        self.shared.check_items(self)
         return view
 
     def keep_watch(self, *, fully: bool = False) -> None:
         """Gives the coordinator time to do what it must not: twice what it has needed so far, or
         `fully` all that it may take, where the check has not seen how long it needs."""
-        usual = max(timeouts.QUIET, 2 * self.bench.slowest)
+        usual = max(timeouts.QUIET, 2 * self.shared.slowest)
         self.pause(self.patience if fully else min(usual, self.patience))
         self.catch_up()
 
     def arrival(self, find: Callable[[], T]) -> T:
         """Waits for something among the copytools' items. A false value is safe to blame."""
         began = self.clock.now()
-        found = self.wait(find, self.patience, wake=self.bench.news)
+        found = self.wait(find, self.patience, wake=self.shared.news)
         if found:
-            self.bench.slowest = max(self.bench.slowest, self.clock.now() - began)
-        self.bench.check_items(self)
+            self.shared.slowest = max(self.shared.slowest, self.clock.now() - began)
+        self.shared.check_items(self)
         return found or self._last_look(find, began, self.patience)
 
     def eventually(self, look: Callable[[], T], within: float | None = None) -> T:
@@ -92,6 +92,6 @@ class Watch(Context):
         if found := look():
             return found
         self.timely(began, max(within / 2, timeouts.STALL_REAL * self.clock.scale))
-        if foreign := safety.foreign_requests(view, self.bench.owned):
+        if foreign := safety.foreign_requests(view, self.shared.owned):
             self.not_observed(f"the coordinator was busy with {foreign}; run it at a quieter time")
         return found
