@@ -2,10 +2,10 @@ import json
 import os
 import subprocess
 import sys
-import time
 from pathlib import Path
 
 import pytest
+from support import until
 
 from specgauge.conduct import judge
 from specgauge.options import Options
@@ -25,6 +25,8 @@ def toml(table):
 
 class Bench:
     """A target for the probe suite, and the ways to run against it."""
+
+    until = staticmethod(until)
 
     def __init__(self, root):
         self.root, self.out = root, root / "out"
@@ -70,13 +72,6 @@ class Bench:
 
     def outcomes(self):
         return {rule["id"]: rule["outcome"] for rule in self.report()["rules"]}
-
-    @staticmethod
-    def until(condition):
-        deadline = time.monotonic() + 60
-        while not condition():
-            assert time.monotonic() < deadline
-            time.sleep(0.02)
 
 
 @pytest.fixture

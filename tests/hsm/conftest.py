@@ -1,11 +1,11 @@
 import json
 import subprocess
-import sys
 from contextlib import ExitStack
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import pytest
+from support import SPECGAUGE
 
 from specgauge.checks import Consent
 from specgauge.conduct import judge
@@ -41,7 +41,7 @@ class Served:
         return judge(SUITE, self.target(**changes), options)
 
     def cli(self, *words):
-        command = [sys.executable, "-m", "specgauge", *map(str, words)]
+        command = [*SPECGAUGE, *map(str, words)]
         return subprocess.run(command, capture_output=True, text=True, timeout=300)
 
     def run(self, role, *argv):

@@ -1,8 +1,7 @@
 """The model, on sequences that are fixed so that the tests are quick."""
 
-import json
-
 import pytest
+from support import replay_file, step
 
 from specgauge.explore.conduct import replay
 from specgauge.options import Options
@@ -11,10 +10,6 @@ from specgauge.run import Brake
 NEVER = "hsm.cancel.waiting-never-dispatched"
 REPEATED = "hsm.cancel.request-can-be-repeated"
 SPARES = "hsm.cancel.spares-other-files"
-
-
-def step(operation, **arguments):
-    return {"operation": operation, "arguments": arguments}
 
 
 REQUEST, CANCEL = step("request", file="a", kind="archive"), step("cancel", file="a")
@@ -36,9 +31,7 @@ NEIGHBOUR = [REQUEST, step("request", file="b"), CANCEL, step("end", file="b", a
     ],
 )
 def test_the_steps_break_the_flaw_and_not_the_reference(tmp_path, flaw, rule, steps):
-    file = tmp_path / "steps.json"
-    header = {"replay": 1, "suite": "hsm", "target": "fake", "rule": rule, "seed": 1}
-    file.write_text(json.dumps({**header, "steps": steps}))
+    file = replay_file(tmp_path, "hsm", "fake", rule, steps)
 
     sound = replay(file, None, Options(tmp_path / "sound"), Brake())
     flawed = replay(file, f"fake:{flaw}", Options(tmp_path / "flawed"), Brake())

@@ -6,6 +6,7 @@ import subprocess
 import sys
 
 import pytest
+from support import outcomes
 
 from specgauge.checks import Consent
 from specgauge.errors import CannotJudge
@@ -16,10 +17,6 @@ from specgauge.suites.hsm.formats import Agent, Record
 MDT = "mdt.lustre-MDT0000"
 QUICK = "hsm.permission.root-cancels-orphan-remove"
 BATCH = "hsm.cancel.batch-reaches-owners"
-
-
-def outcomes(report):
-    return {rule.id: rule.outcome for rule in report.rules if rule.selected}
 
 
 @pytest.mark.parametrize(

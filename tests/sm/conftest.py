@@ -3,7 +3,7 @@ from contextlib import ExitStack
 
 import httpx
 import pytest
-from sm.runs import until
+from support import until
 
 from specgauge.address import Address, free_port
 from specgauge.reference import Launch

@@ -1,22 +1,10 @@
 """Helpers for whole runs against a reference that the test owns."""
 
-import sys
-import time
-
 from specgauge.conduct import judge, write
 from specgauge.options import Options
 from specgauge.suites.sm import SUITE
 
 POLICIES = "/_plugins/_sm/policies"
-SPECGAUGE = (sys.executable, "-m", "specgauge")
-
-
-def until(condition):
-    deadline = time.monotonic() + 120
-    while not (value := condition()):
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
-    return value
 
 
 def target_file(tmp_path, client, text=""):

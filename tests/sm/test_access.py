@@ -9,7 +9,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 import trustme
-from sm.runs import SPECGAUGE, run, target_file
+from sm.runs import run, target_file
+from support import SPECGAUGE
 
 from specgauge.errors import BadInput, CannotJudge
 from specgauge.ledger import Ledger

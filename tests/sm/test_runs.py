@@ -4,15 +4,13 @@ import json
 import subprocess
 import sys
 
-import pytest
-from sm.runs import POLICIES, SPECGAUGE, run, target_file, until
+from sm.runs import POLICIES, run, target_file
+from support import SPECGAUGE, until
 
 from specgauge.checks import Consent
 from specgauge.conduct import judge
-from specgauge.explore.conduct import replay
 from specgauge.ledger import Ledger
 from specgauge.options import Options
-from specgauge.run import Brake
 from specgauge.suites.sm import SUITE
 from specgauge.suites.sm.pace import cron
 
@@ -129,24 +127,3 @@ def test_a_failed_restore_hook_does_not_cost_the_only_backup(tmp_path, serve):
 
     assert "only copy of the system index" in kept.why
     assert len(client.get(f"/_snapshot/{kept.name}/_all").json()["snapshots"]) == 1
-
-
-@pytest.mark.parametrize(
-    ("target", "outcome"), [("fake", "pass"), ("fake:stop-during-retry-wedges", "fail")]
-)
-def test_the_model_tells_a_wedged_policy_from_a_sound_one(tmp_path, target, outcome):
-    steps = [
-        {"operation": "lose_repository", "arguments": {}},
-        {"operation": "attempt", "arguments": {}},
-        {"operation": "stop", "arguments": {"fault": "twice"}},
-        {"operation": "start_again", "arguments": {"fault": "none"}},
-        {"operation": "edit", "arguments": {"schedule": "every minute", "fault": "lost reply"}},
-    ]
-    file, rule = tmp_path / "replay.json", "sm.job.never-stuck"
-    head = {"replay": 1, "suite": "sm", "target": target, "rule": rule, "seed": 1}
-    file.write_text(json.dumps({**head, "story": [], "steps": steps}))
-
-    # The stop has to land within the retries, which load can make it miss.
-    report = replay(file, None, Options(tmp_path / "out"), Brake(), tries=3)
-
-    assert next(each.outcome for each in report.rules if each.id == rule) == outcome

@@ -1,12 +1,12 @@
 import json
 import subprocess
-import sys
 import threading
 from collections import namedtuple
 from contextlib import ExitStack
 
 import pytest
 from cheroot.wsgi import Server
+from support import SPECGAUGE
 from werkzeug.test import Client
 from werkzeug.wrappers import Request, Response
 
@@ -78,7 +78,7 @@ class Served:
         return judge(SUITE, self.target(extra, address), options)
 
     def start(self, *words):
-        command = [sys.executable, "-m", "specgauge", *map(str, words)]
+        command = [*SPECGAUGE, *map(str, words)]
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
         return subprocess.Popen(command, text=True, **pipes)
 
@@ -92,8 +92,3 @@ class Served:
 def serve(tmp_path):
     with ExitStack() as stack:
         yield lambda *flaws, tls=None, **options: Served(stack, tmp_path, flaws, tls, options)
-
-
-@pytest.fixture
-def outcomes():
-    return lambda report: {it.id: it.outcome for it in report.rules if it.outcome != "not-run"}

@@ -1,6 +1,7 @@
 """A reply that is not what the API document says is a finding, never a crash or a pass."""
 
 import pytest
+from support import outcomes
 
 from specgauge.suites.smd.replies import ONE_DOCUMENT, SHAPE
 
@@ -47,7 +48,7 @@ def test_a_spoilt_record(serve, name):
     assert served.inventory() == before
 
 
-def test_a_server_that_acknowledges_and_stores_nothing_passes_no_rule_on_state(serve, outcomes):
+def test_a_server_that_acknowledges_and_stores_nothing_passes_no_rule_on_state(serve):
     served = serve()
 
     def forget(request, response):

@@ -3,6 +3,7 @@
 import pytest
 import trustme
 from cheroot.ssl.builtin import BuiltinSSLAdapter
+from support import outcomes
 from werkzeug.utils import redirect
 from werkzeug.wrappers import Response
 
@@ -30,7 +31,7 @@ def refusal(served, **how):
 
 
 @pytest.mark.parametrize("path", ["", "/", "/hsm/v2", "/hsm/v2/"])
-def test_a_gateways_base_path_with_or_without_the_root(serve, outcomes, path):
+def test_a_gateways_base_path_with_or_without_the_root(serve, path):
     served = serve(base_path="/apis/smd")
 
     report = served.judge(QUICK, address=f"{served.address}/apis/smd{path}")
@@ -38,7 +39,7 @@ def test_a_gateways_base_path_with_or_without_the_root(serve, outcomes, path):
     assert outcomes(report) == {QUICK: "pass"}
 
 
-def test_tls_with_a_token_from_a_file_as_an_editor_saves_it(serve, outcomes, tls, tmp_path):
+def test_tls_with_a_token_from_a_file_as_an_editor_saves_it(serve, tls, tmp_path):
     """Races and lost replies use connections of their own, which need the same."""
     served = serve(tls=tls, token=TOKEN)
     (tmp_path / "token.txt").write_bytes(f"\ufeff{TOKEN}\r\n".encode())
@@ -50,7 +51,7 @@ def test_tls_with_a_token_from_a_file_as_an_editor_saves_it(serve, outcomes, tls
     assert TOKEN not in report.model_dump_json() + (served.out / "ledger.jsonl").read_text()
 
 
-def test_a_token_from_the_environment(serve, outcomes, monkeypatch):
+def test_a_token_from_the_environment(serve, monkeypatch):
     served, extra = serve(token=TOKEN), 'token = { env = "DEMO_ACCESS_TOKEN" }'
     monkeypatch.delenv("DEMO_ACCESS_TOKEN", raising=False)
     with pytest.raises(BadInput, match="DEMO_ACCESS_TOKEN"):

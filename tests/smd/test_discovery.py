@@ -5,6 +5,7 @@ import re
 
 import pytest
 import yaml
+from support import outcomes
 
 from specgauge.errors import BadInput
 from specgauge.suites.smd.discovery import read_shape
@@ -112,7 +113,7 @@ def test_a_bad_file_is_refused_with_its_cause(tmp_path, cause):
     assert "nodes.yaml" in str(raised.value)
 
 
-def test_the_shape_is_loaded_in_the_test_range_and_nothing_of_the_site_gets_out(serve, outcomes):
+def test_the_shape_is_loaded_in_the_test_range_and_nothing_of_the_site_gets_out(serve):
     served = serve()
     (served.folder / "nodes.yaml").write_text(OLD)
     before = served.inventory()

@@ -1,10 +1,9 @@
 """The model finds a bug that takes a sequence, and agrees with the reference elsewhere."""
 
 import pytest
+from support import replay_file, step
 
 from specgauge.explore.conduct import explore, replay
-from specgauge.explore.replayfile import ReplayFile
-from specgauge.explore.walk import Step
 from specgauge.fakes.smd import REFERENCE
 from specgauge.options import Options
 from specgauge.run import Brake
@@ -34,6 +33,10 @@ STORIES = {
 }
 
 
+def operation_of(write):
+    return next((it for it in ("group", "partition") if it in write), "component")
+
+
 def test_a_seeded_search_finds_and_shrinks_a_flaw_of_five_steps(serve):
     flaw = REFERENCE.flaws["addresses-return-after-recreate"]
     served = serve(flaw.name)
@@ -51,15 +54,8 @@ def test_a_seeded_search_finds_and_shrinks_a_flaw_of_five_steps(serve):
 @pytest.mark.parametrize("flaw", STORIES)
 def test_a_story_breaks_its_rule_only_under_its_flaw(serve, flaw, flawed):
     served, rule = serve(*[flaw] * flawed), REFERENCE.flaws[flaw].breaks[0]
-    steps = [
-        Step(
-            operation=next((it for it in ("group", "partition") if it in write), "component"),
-            arguments={"write": write},
-        )
-        for write in STORIES[flaw]
-    ]
-    file = served.folder / "story.json"
-    ReplayFile(suite="smd", target=served.target(), rule=rule, seed=1, steps=steps).write(file)
+    steps = [step(operation_of(write), write=write) for write in STORIES[flaw]]
+    file = replay_file(served.folder, "smd", served.target(), rule, steps)
 
     report = replay(file, None, Options(served.out), Brake())
 

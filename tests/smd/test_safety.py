@@ -5,6 +5,7 @@ import re
 import signal
 
 import pytest
+from support import outcomes
 from werkzeug.wrappers import Response
 
 from specgauge.checks import Consent
@@ -22,7 +23,7 @@ def with_site(served):
     return served.inventory()
 
 
-def test_a_live_run_on_a_faulty_server(serve, outcomes):
+def test_a_live_run_on_a_faulty_server(serve):
     """It has OpenCHAMI's bugs, and answers a filtered list with the site's components."""
     served = serve("openchami-2.20.5", "filters-ignored", seed=4)
     before = with_site(served)

@@ -5,10 +5,10 @@ import queue
 import subprocess
 import sys
 import threading
-import time
 
 import pytest
 from envoy.service.discovery.v3.discovery_pb2 import DiscoveryRequest
+from support import until
 
 from specgauge.checks import Check
 from specgauge.clock import Clock
@@ -23,13 +23,6 @@ from specgauge.suites.xds.turns import Turns
 from specgauge.visit import visiting
 
 ADS = "/envoy.service.discovery.v3.AggregatedDiscoveryService/StreamAggregatedResources"
-
-
-def until(condition):
-    deadline = time.monotonic() + 60
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.01)
 
 
 def test_stream_that_is_open_but_has_not_asked_yet_counts_as_the_next(tmp_path):

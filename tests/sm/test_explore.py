@@ -1,0 +1,28 @@
+"""The model, on a sequence that is fixed so that the test is quick."""
+
+import pytest
+from support import replay_file, step
+
+from specgauge.explore.conduct import replay
+from specgauge.options import Options
+from specgauge.run import Brake
+
+
+@pytest.mark.parametrize(
+    ("target", "outcome"), [("fake", "pass"), ("fake:stop-during-retry-wedges", "fail")]
+)
+def test_the_model_tells_a_wedged_policy_from_a_sound_one(tmp_path, target, outcome):
+    steps = [
+        step("lose_repository"),
+        step("attempt"),
+        step("stop", fault="twice"),
+        step("start_again", fault="none"),
+        step("edit", schedule="every minute", fault="lost reply"),
+    ]
+    rule = "sm.job.never-stuck"
+    file = replay_file(tmp_path, "sm", target, rule, steps)
+
+    # The stop has to land within the retries, which load can make it miss.
+    report = replay(file, None, Options(tmp_path / "out"), Brake(), tries=3)
+
+    assert next(each.outcome for each in report.rules if each.id == rule) == outcome
