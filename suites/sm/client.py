@@ -46,7 +46,7 @@ class Client:
     ) -> Reply:
         """Reads are repeated when the server is busy. Writes are not: they may have happened."""
         context, call = self.context, f"{method} {path}"
-        trouble, silent = "", False
+        trouble, silences = "", 0
         for attempt in range(_TRIES if method in ("GET", "HEAD") else 1):
             context.pause(attempt)
             try:
@@ -61,17 +61,18 @@ class Client:
             except Garbled as error:
                 self.garbled(call, str(error))
             except NoReply as error:
-                trouble, silent = str(error), error.timed_out and attempt == _TRIES - 1
+                trouble, silences = str(error), silences + 1 if error.timed_out else 0
                 continue
             if not self._may_be_denied:
                 refuse_if_denied(reply, call)
             if reply.status not in UNAVAILABLE:
                 return reply
-            trouble, silent = str(reply), False
+            trouble, silences = str(reply), 0
         if death := context.run.target.death():
             context.run.lose(death)
             context.blocked(death)
-        if silent and path.startswith(POLICIES):
+        # One timeout, after a busy answer or a broken connection, is as likely load.
+        if silences > 1 and path.startswith(POLICIES):
             context.no_answer(call, WIRE)
         why = f"{call} did not get through ({trouble}); use a less busy cluster"
         context.blocked(why, retry=True)
