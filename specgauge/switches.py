@@ -57,6 +57,11 @@ class Switches:
 
         return register
 
+    def add(self, overrides: Mapping[str, type]) -> None:
+        """The same, for subclasses that a function makes."""
+        for name, override in overrides.items():
+            self(name)(override)
+
     def load(self) -> Mapping[str, Sequence[type]]:
         for module in pkgutil.iter_modules(importlib.import_module(self._package).__path__):
             if module.name.startswith(("flaws", "variants")):

@@ -21,7 +21,7 @@ from specgauge.fakes.csi.refusals import (
     StorageFailed,
     Ungroupable,
 )
-from specgauge.fakes.csi.switches import SWITCHES, recoded, switch
+from specgauge.fakes.csi.switches import recoded, switch
 from specgauge.fakes.csi.variants import SlowReadiness
 from specgauge.protos import csi
 from specgauge.protos import csi_pb2 as pb
@@ -30,7 +30,7 @@ _CREATE = (csi.CREATE_VOLUME_GROUP_SNAPSHOT,)
 _APART_SECONDS = 0.02
 _EXPOSED_SECONDS = 0.2
 
-SWITCHES.update(
+switch.add(
     {
         "unknown-errors": recoded(
             StatusCode.UNKNOWN, NoSpace, StorageFailed, NotFound, Ungroupable, calls=_CREATE

@@ -11,13 +11,13 @@ from specgauge.fakes.csi.driver import Driver
 from specgauge.fakes.csi.groups import Delete, Deleted, Get, Got
 from specgauge.fakes.csi.records import Group
 from specgauge.fakes.csi.refusals import InUse, ListMismatch, NotFound, StorageFailed
-from specgauge.fakes.csi.switches import SWITCHES, not_serving, recoded, switch
+from specgauge.fakes.csi.switches import not_serving, recoded, switch
 from specgauge.protos import csi
 from specgauge.protos import csi_pb2 as pb
 
 _WRITING_SECONDS = 0.2
 
-SWITCHES.update(
+switch.add(
     {
         "no-get-call": not_serving(csi.GET_VOLUME_GROUP_SNAPSHOT),
         "mismatch-is-internal": recoded(StatusCode.INTERNAL, ListMismatch),

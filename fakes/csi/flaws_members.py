@@ -8,13 +8,13 @@ from specgauge.fakes.csi.driver import Driver
 from specgauge.fakes.csi.groups import Get, Got
 from specgauge.fakes.csi.records import Snapshot, Volume
 from specgauge.fakes.csi.refusals import InUse, NotFound, PartOfGroup, UnsupportedSource
-from specgauge.fakes.csi.switches import SWITCHES, recoded, switch
+from specgauge.fakes.csi.switches import recoded, switch
 from specgauge.protos import csi_pb2 as pb
 
 List = pb.ListSnapshotsRequest
 Listed = pb.ListSnapshotsResponse
 
-SWITCHES.update(
+switch.add(
     {
         "member-refusal-is-internal": recoded(StatusCode.INTERNAL, PartOfGroup),
         "unsupported-source-is-internal": recoded(StatusCode.INTERNAL, UnsupportedSource),

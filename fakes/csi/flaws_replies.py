@@ -22,12 +22,12 @@ from specgauge.fakes.csi.refusals import (
     Refusal,
     Unauthenticated,
 )
-from specgauge.fakes.csi.switches import SWITCHES, lacking, not_serving, recoded, switch
+from specgauge.fakes.csi.switches import lacking, not_serving, recoded, switch
 from specgauge.fakes.csi.variants_node import SnapshotsInZone
 from specgauge.protos import csi
 from specgauge.protos import csi_pb2 as pb
 
-SWITCHES.update(
+switch.add(
     {
         "no-group-capabilities-call": not_serving(csi.GROUP_CONTROLLER_GET_CAPABILITIES),
         "no-group-service": lacking("GROUP_CONTROLLER_SERVICE"),

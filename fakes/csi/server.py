@@ -1,9 +1,4 @@
-"""Serves the driver over gRPC.
-
-Options: `backend` (how data is kept), `pool` (a folder on XFS or Btrfs, for the back end `blocks`),
-`snapshots` (how many exist beforehand), and `node` (a second address, which then is the only one
-with the Node service).
-"""
+"""Serves the driver over gRPC."""
 
 import fcntl
 import logging
@@ -17,45 +12,31 @@ import grpc
 from google.protobuf.message import Message
 
 from specgauge.address import Address
-from specgauge.errors import BadInput, nearest
+from specgauge.errors import BadInput
 from specgauge.fakes.csi import seed
 from specgauge.fakes.csi.backend import BACKENDS
 from specgauge.fakes.csi.driver import Call, Driver, log
 from specgauge.fakes.csi.locks import CALLER, Caller
+from specgauge.fakes.csi.options import Options
 from specgauge.fakes.csi.refusals import Refusal
+from specgauge.fakes.csi.switches import stacked
 from specgauge.protos import csi
 from specgauge.reference import Launch
 
-OPTIONS = ("backend", "pool", "snapshots", "node")
 _WORKERS = 256
 """A call that waits for another holds a thread. They are started only as needed."""
 
 
 def open_driver(launch: Launch) -> Driver:
     """The driver with its flaws and variants, recovered and ready for calls."""
-    for option in launch.options:
-        if option not in OPTIONS:
-            raise BadInput(f"unknown option '{option}'; {nearest(option, OPTIONS)}")
-    backend = launch.options.get("backend", "files")
-    if backend not in BACKENDS:
-        raise BadInput(f"unknown backend '{backend}'; {nearest(backend, BACKENDS)}")
-    snapshots = launch.options.get("snapshots", "0")
-    if not snapshots.isdecimal():
-        raise BadInput(f"the option 'snapshots' is a count, not '{snapshots}'")
-
-    storage = pkgutil.resolve_name(BACKENDS[backend])(launch.folder / "pool", launch.options)
-    driver = _driver_class(launch)(launch.folder, storage)
+    options = Options.of(launch)
+    backend = pkgutil.resolve_name(BACKENDS[options.backend])
+    kind = stacked([*launch.flaws, *launch.variants])
+    placing = {"pool": options.pool} if options.pool else {}
+    driver = kind(launch.folder, backend(launch.folder / "pool", placing))
     driver.recover()
-    seed.add_snapshots(driver, int(snapshots))
+    seed.add_snapshots(driver, options.snapshots)
     return driver
-
-
-def _driver_class(launch: Launch) -> type[Driver]:
-    if not launch.flaws and not launch.variants:
-        return Driver
-    from specgauge.fakes.csi.flaws import stacked
-
-    return stacked([*launch.flaws, *launch.variants])
 
 
 def respond(
@@ -116,7 +97,7 @@ def serve(listen: str, launch: Launch) -> None:
             raise BadInput(f"another driver keeps its state in {launch.folder}") from error
         driver = open_driver(launch)
         stack.callback(driver.faults.stopping.set)
-        if node := launch.options.get("node"):
+        if node := Options.of(launch).node:
             services.remove("Node")
             stack.callback(start(driver, Address.parse(node), {"Identity", "Node"}).stop, None)
         server = start(driver, address, services)

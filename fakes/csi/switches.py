@@ -1,34 +1,21 @@
 """Flaws and variants are subclasses of the driver, stacked on it by name."""
 
-from collections.abc import Callable, Iterable
-from typing import Any, TypeVar
+from collections.abc import Sequence
+from typing import Any
 
 from google.protobuf.message import Message
 from grpc import StatusCode
 
 from specgauge.fakes.csi.driver import Call, Driver
 from specgauge.fakes.csi.refusals import Refusal
+from specgauge.switches import Switches
 
-SWITCHES: dict[str, type[Driver]] = {}
-
-Switch = TypeVar("Switch", bound=type[Driver])
-
-
-def switch(name: str) -> Callable[[Switch], Switch]:
-    """Gives a subclass its name in flaws.toml."""
-
-    def register(subclass: Switch) -> Switch:
-        SWITCHES[name] = subclass
-        return subclass
-
-    return register
+switch = Switches("specgauge.fakes.csi")
 
 
-def stacked(names: Iterable[str]) -> type[Driver]:
+def stacked(names: Sequence[str]) -> type[Driver]:
     """Earlier names lie further out, and see what the later ones did."""
-    layers = dict.fromkeys([*(SWITCHES[name] for name in names), Driver])
-    leaves = [a for a in layers if not any(b is not a and issubclass(b, a) for b in layers)]
-    return type("SwitchedDriver", tuple(leaves), {})
+    return switch.on(names)(Driver)
 
 
 def recoded(code: StatusCode, *causes: type[Refusal], calls: tuple[Call, ...] = ()) -> type[Driver]:

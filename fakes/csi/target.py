@@ -1,7 +1,6 @@
 """The target file that a vendor would write for this driver."""
 
 import sys
-from pathlib import Path
 
 from specgauge.fakes.csi import accounts, hooks, on_hardware
 from specgauge.reference import Launch
@@ -38,9 +37,9 @@ def table(launch: Launch) -> dict[str, object]:
         "conflicting_group_parameters": {"tier": "cold"},
         "invalid_group_parameters": {"tier": "lukewarm"},
         "ungroupable_volume_parameters": {"array": "b"},
-        "secrets": _secrets(launch.folder / "admin.secret", accounts.ADMIN),
-        "bad_secrets": _secrets(launch.folder / "stranger.secret", accounts.STRANGER),
-        "unprivileged_secrets": _secrets(launch.folder / "reader.secret", accounts.READER),
+        "secrets": _secrets(launch, "admin.secret", accounts.ADMIN),
+        "bad_secrets": _secrets(launch, "stranger.secret", accounts.STRANGER),
+        "unprivileged_secrets": _secrets(launch, "reader.secret", accounts.READER),
         "hooks": _hooks(launch),
     }
     if "hangs" in launch.flaws:
@@ -52,10 +51,8 @@ def table(launch: Launch) -> dict[str, object]:
     return keys
 
 
-def _secrets(path: Path, password: str) -> dict[str, dict[str, str]]:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text(password)
-    return {accounts.SECRET_KEY: {"file": str(path)}}
+def _secrets(launch: Launch, name: str, password: str) -> dict[str, dict[str, str]]:
+    return {accounts.SECRET_KEY: launch.secret(name, password)}
 
 
 def _hooks(launch: Launch) -> dict[str, list[str]]:

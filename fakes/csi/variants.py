@@ -22,17 +22,11 @@ from specgauge.fakes.csi.refusals import (
     NotFound,
     Unauthenticated,
 )
-from specgauge.fakes.csi.switches import SWITCHES, lacking, not_serving, recoded, switch
+from specgauge.fakes.csi.switches import lacking, not_serving, recoded, switch
 from specgauge.protos import csi
 from specgauge.protos import csi_pb2 as pb
 
-# These change only the target file.
-SWITCHES.update(
-    dict.fromkeys(
-        ("block-volumes", "separate-node", "remote-node", "bare-inventory", "no-inventory"), Driver
-    )
-)
-SWITCHES.update(
+switch.add(
     {
         "no-list": lacking("LIST_SNAPSHOTS", "LIST_VOLUMES"),
         "no-get-snapshot": lacking("GET_SNAPSHOT"),

@@ -5,11 +5,11 @@ from dataclasses import replace
 
 from specgauge.fakes.sm.guard import Guard
 from specgauge.fakes.sm.metadata import Document, Metadata
-from specgauge.fakes.sm.parts import switch
 from specgauge.fakes.sm.policies import Policies, Query, Revision
 from specgauge.fakes.sm.policy import Condition, Cron, Notification, Plan, Policy
 from specgauge.fakes.sm.reader import Reader
 from specgauge.fakes.sm.scheduler import Scheduler
+from specgauge.fakes.sm.switches import switch
 from specgauge.fakes.sm.wire import DURATION_UNITS, ApiError, Duration, Invalid, Json
 
 _KNOWN_KEYS = {"creation", "deletion", "snapshot_config", "notification", "schedule"}

@@ -6,12 +6,12 @@ from functools import cached_property
 from specgauge.fakes.sm.creation import Creation
 from specgauge.fakes.sm.dates import zone
 from specgauge.fakes.sm.metadata import Document, Phase, Progress
-from specgauge.fakes.sm.parts import switch
 from specgauge.fakes.sm.policies import Policies
 from specgauge.fakes.sm.policy import Cron, Interval, Plan, Policy
 from specgauge.fakes.sm.reader import Reader
 from specgauge.fakes.sm.scheduler import Scheduler
 from specgauge.fakes.sm.state import SYSTEM_INDEX
+from specgauge.fakes.sm.switches import switch
 from specgauge.fakes.sm.wire import SECOND, ApiError, Duration, Invalid, Json
 from specgauge.fakes.sm.workflow import OperationFailed, Workflow
 

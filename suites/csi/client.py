@@ -17,8 +17,8 @@ from specgauge.protos import csi_pb2 as pb
 from specgauge.protos.csi import Method
 from specgauge.run import Run
 from specgauge.suites.csi import shapes, timeouts
-from specgauge.suites.csi.plugin import Plugin
 from specgauge.suites.csi.settings import Strings
+from specgauge.suites.csi.shared import Plugin
 from specgauge.suites.csi.wire import TRANSIENT, Code, Pending, Reply
 
 T = TypeVar("T")

@@ -9,7 +9,7 @@ from specgauge.protos import csi as calls
 from specgauge.protos import csi_pb2 as pb
 from specgauge.suites.csi import shapes
 from specgauge.suites.csi.client import Call, Client
-from specgauge.suites.csi.plugin import Listing
+from specgauge.suites.csi.shared import Listing
 from specgauge.suites.csi.things import Group
 from specgauge.suites.csi.wire import TRANSIENT, Code
 

@@ -1,6 +1,5 @@
 """What `specgauge explore csi` does to a driver, and what the rules allow in return."""
 
-from specgauge.checks import Consent
 from specgauge.explore import Model, operation
 from specgauge.suites.csi import beliefs, faults, node, timeouts
 from specgauge.suites.csi.beliefs import ON_CONFLICT, ON_FAILURE, REMOVES, SPARES, Census, Slot
@@ -305,4 +304,4 @@ class GroupModel(Model[Driver]):
             self.census.suspects.add("csi.restart.mid-create")
 
     def may_restart(self) -> bool:
-        return self.csi.has_hook("restart") and self.csi.run.consent >= Consent.DISPOSABLE
+        return self.csi.has_hook("restart") and self.csi.disposable

@@ -12,9 +12,9 @@ from specgauge.run import Run
 from specgauge.session import Session
 from specgauge.suites.csi import handshake, leaks, listing
 from specgauge.suites.csi.context import Driver
-from specgauge.suites.csi.plugin import Plugin
 from specgauge.suites.csi.removal import REMOVERS
 from specgauge.suites.csi.settings import UNDONE_BY, CsiSettings, Inputs
+from specgauge.suites.csi.shared import Plugin
 
 _DRIVER_LOST = ("csi.reply.answers", "csi.restart.*")
 _LEAKS = (

@@ -9,7 +9,7 @@ from specgauge.suites.csi import listing, timeouts
 from specgauge.suites.csi.client import Call
 from specgauge.suites.csi.context import Driver
 from specgauge.suites.csi.leaks import Watch
-from specgauge.suites.csi.plugin import Listing
+from specgauge.suites.csi.shared import Listing
 from specgauge.suites.csi.things import counted
 from specgauge.suites.csi.wire import TRANSIENT, Code
 

@@ -1,18 +1,12 @@
 """The model: fixed sequences for the deep flaws, and one quick seeded search."""
 
-import json
-
 import pytest
+from support import replay_file, step
 
 from specgauge.explore.conduct import explore, replay
 from specgauge.options import Options
 from specgauge.run import Brake
 from specgauge.suites.csi import SUITE
-
-
-def step(operation, **arguments):
-    return {"operation": operation, "arguments": arguments}
-
 
 G, H = step("create", name="g", over="ab"), step("create", name="h", over="ab")
 DELETE, RETRY, RESTART = step("delete", name="g"), step("retry", name="g"), step("restart")
@@ -39,9 +33,7 @@ SEQUENCES = {
 
 
 def replayed(folder, target, rule, steps):
-    file = folder / "steps.json"
-    header = {"replay": 1, "suite": "csi", "target": target, "rule": rule, "seed": 1}
-    file.write_text(json.dumps({**header, "steps": steps}))
+    file = replay_file(folder, "csi", target, rule, steps)
     return replay(file, None, Options(folder / "out"), Brake())
 
 

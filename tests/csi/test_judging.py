@@ -8,8 +8,8 @@ import pytest
 
 from specgauge.fakes.csi import core, images
 from specgauge.fakes.csi.driver import Driver
-from specgauge.fakes.csi.flaws import stacked
 from specgauge.fakes.csi.refusals import Refusal
+from specgauge.fakes.csi.switches import stacked
 from specgauge.protos import csi_pb2 as pb
 
 WRITE_ORDER, LEAK = "csi.create.write-order", "csi.create.no-leak-on-failure"

@@ -3,9 +3,9 @@
 import pytest
 
 from specgauge.fakes.csi import REFERENCE, accounts, server
-from specgauge.fakes.csi.flaws import SWITCHES
 from specgauge.fakes.csi.locks import CALLER, Caller
 from specgauge.fakes.csi.refusals import Refusal
+from specgauge.fakes.csi.switches import switch
 from specgauge.protos import csi
 from specgauge.reference import Launch
 from specgauge.suites.csi import SUITE
@@ -59,8 +59,20 @@ class Direct:
         )
 
 
+SWITCHES = switch.load()
+IN_THE_TARGET_FILE = (
+    "block-volumes",
+    "separate-node",
+    "remote-node",
+    "bare-inventory",
+    "no-inventory",
+)
+
+
 def test_the_table_and_the_code_name_the_same_switches():
-    assert sorted([*REFERENCE.flaws, *REFERENCE.variants]) == sorted(SWITCHES)
+    assert sorted([*REFERENCE.flaws, *REFERENCE.variants]) == sorted(
+        [*SWITCHES, *IN_THE_TARGET_FILE]
+    )
 
 
 @pytest.mark.parametrize("name", SWITCHES)
@@ -68,7 +80,7 @@ def test_each_switch_starts_with_the_variants_that_it_needs(tmp_path, name):
     chosen = ([name], []) if name in REFERENCE.flaws else ([], [name])
     driver = server.open_driver(Launch("csi", tmp_path, *REFERENCE.switches(*chosen)))
 
-    assert isinstance(driver, SWITCHES[name])
+    assert all(isinstance(driver, override) for override in SWITCHES[name])
 
 
 def test_no_reply_of_the_variant_with_long_ids_is_over_the_size_limit(tmp_path):
