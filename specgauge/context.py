@@ -148,6 +148,9 @@ class Context(Judge):
         """A call timed out, retries included. That breaks `rule`, unless --timeout was short."""
         if self.timeout < DEFAULT_TIMEOUT:
             self.blocked(f"no answer to {call} within {self.timeout:g} s; raise --timeout")
+        # A harness that was suspended sees its timeouts expire, whatever the target did.
+        span = self.timeout * self.clock.scale
+        self.timely(self.clock.now() - 2 * span, span / 2)
         self.observe(rule, False, f"no answer within {self.timeout:g} s", did=call)
         self.blocked(f"no answer to {call}", by=rule)
 
