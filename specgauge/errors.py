@@ -33,6 +33,13 @@ class Leftover(SpecgaugeError):
     """Something that the run made is still there after an attempt to remove it."""
 
 
+class UnknownKind(Leftover):
+    """A ledger entry of a kind that a later version added."""
+
+    def __init__(self) -> None:
+        super().__init__("this version of specgauge does not know how to remove it")
+
+
 class Interrupted(BaseException):
     """The run was told to stop. Not an Exception, so that no retry loop swallows it."""
 

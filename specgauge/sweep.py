@@ -10,7 +10,7 @@ from typing import Any
 import psutil
 
 from specgauge.context import Context
-from specgauge.errors import Interrupted, Leftover, SpecgaugeError
+from specgauge.errors import Interrupted, Leftover, SpecgaugeError, UnknownKind
 from specgauge.judge import Stop
 from specgauge.ledger import Entry, Ledger
 from specgauge.session import Session
@@ -73,7 +73,7 @@ def sweep_host(ledger: Ledger, kinds: Sequence[str] = tuple(HOST_REMOVERS)) -> S
     stays = Stays()
     for entry in _in_order(ledger.entries("host"), list(HOST_REMOVERS)):
         if entry.kind not in HOST_REMOVERS:
-            stays[entry] = "this version of specgauge does not know how to remove it"
+            stays[entry] = str(UnknownKind())
         elif entry.kind in kinds:
             try:
                 pkgutil.resolve_name(HOST_REMOVERS[entry.kind])(entry)

@@ -5,13 +5,16 @@ import subprocess
 import sys
 import tomllib
 from pathlib import Path
+from unittest import mock
 
 import pytest
 from click.testing import CliRunner
 
 from specgauge import registry, selfcheck
 from specgauge.cli import cli
+from specgauge.errors import UnknownKind
 from specgauge.explore.driver import model_type
+from specgauge.ledger import Entry
 from specgauge.targetfile import read_settings, read_target
 from specgauge.visit import session_type
 
@@ -123,3 +126,12 @@ def test_links_between_the_pages_lead_somewhere():
             if not file.exists() or (anchor and anchor not in anchors(file)):
                 broken.append(f"{page.name}: {link}")
     assert broken == []
+
+
+@pytest.mark.parametrize("name", ["csi", "hsm", "sm", "smd"])
+def test_a_ledger_entry_of_an_unknown_kind_is_named_as_such(name):
+    session = object.__new__(session_type(registry.suite(name)))
+    session.shared = context = mock.Mock()
+
+    with pytest.raises(UnknownKind):
+        session.remove(context, Entry(1, "target", "novelty", "x", ""))

@@ -4,7 +4,7 @@ from contextlib import suppress
 from typing import ClassVar
 
 from specgauge.checks import Check
-from specgauge.errors import BadInput, CannotJudge
+from specgauge.errors import BadInput, CannotJudge, UnknownKind
 from specgauge.judge import Stop
 from specgauge.ledger import Entry
 from specgauge.reports.model import Identity
@@ -95,6 +95,8 @@ class CsiSession(Session[CsiSettings, Driver]):
                 self._one_at_a_time("the inventory hook does not name each artifact's volume")
 
     def remove(self, csi: Driver, entry: Entry) -> None:
+        if entry.kind not in REMOVERS:
+            raise UnknownKind
         REMOVERS[entry.kind](csi, entry)
 
     def close(self) -> None:

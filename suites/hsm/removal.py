@@ -5,7 +5,7 @@ import math
 from collections.abc import Mapping
 
 from specgauge.context import Context
-from specgauge.errors import Leftover
+from specgauge.errors import Leftover, UnknownKind
 from specgauge.ledger import Entry
 from specgauge.suites.hsm import safety, timeouts
 from specgauge.suites.hsm.client import CONTROL, Lustre, View
@@ -36,7 +36,7 @@ class Undo:
             case "changelog-user":
                 self._deregister(entry.name)
             case _:
-                raise Leftover("this version of specgauge does not know how to remove it")
+                raise UnknownKind
 
     def restore(self, values: Mapping[str, str]) -> None:
         # First, because starting a coordinator resets its masks and policy.

@@ -7,7 +7,7 @@ from typing import ClassVar
 
 from specgauge.address import Address
 from specgauge.checks import Check, Consent
-from specgauge.errors import CannotJudge, Leftover
+from specgauge.errors import CannotJudge, UnknownKind
 from specgauge.http import Http
 from specgauge.ledger import Entry
 from specgauge.reports.model import Identity
@@ -133,7 +133,7 @@ class SmSession(Session[SmSettings, Cluster]):
             case "setting":
                 removal.restore_setting(sm.client, entry)
             case _:
-                raise Leftover("this version of specgauge does not know how to remove it")
+                raise UnknownKind
 
     def estimate(self, checks: Sequence[Check]) -> float | None:
         """From measured runs: the pooled checks overlap, and the others add up."""

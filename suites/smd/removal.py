@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from specgauge.errors import Leftover
+from specgauge.errors import Leftover, UnknownKind
 from specgauge.ledger import Entry
 from specgauge.suites.smd import calls
 from specgauge.suites.smd.calls import Call
@@ -26,8 +26,10 @@ ORDER = (*_KINDS, SLOT)
 def remove(smd: Smd, entry: Entry) -> None:
     if entry.kind == SLOT:
         _remove_strays(smd)
-    else:
+    elif entry.kind in _KINDS:
         _remove(smd, _KINDS[entry.kind], entry.texts("names"))
+    else:
+        raise UnknownKind
 
 
 def _remove(smd: Smd, kind: Kind, names: Sequence[str]) -> None:
