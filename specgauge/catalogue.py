@@ -5,7 +5,6 @@ Plain dataclasses, because `specgauge rules` has to start quickly.
 
 import hashlib
 import json
-import tomllib
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass
@@ -14,6 +13,7 @@ from pathlib import Path
 from typing import Literal, get_args
 
 from specgauge.errors import BadInput, nearest
+from specgauge.suitefiles import entries, read_table
 
 Level = Literal["MUST", "SHOULD", "INFO"]
 Status = Literal["published", "proposed"]
@@ -64,17 +64,17 @@ class Catalogue:
 
     @classmethod
     def load(cls, path: Path) -> "Catalogue":
-        try:
-            table = tomllib.loads(path.read_text(encoding="utf-8-sig"))
-            rules = [Rule(**each) for each in table["rule"]]
-            catalogue = cls(
-                title=table["title"],
-                documents={each["id"]: Document(**each) for each in table["document"]},
-                profiles={each["id"]: Profile(**each) for each in table["profile"]},
-                rules={rule.id: rule for rule in rules},
-            )
-        except (OSError, ValueError, TypeError, KeyError) as error:
-            raise BadInput(f"{path}: not a rule catalogue: {error!r}") from error
+        table = read_table(path)
+        for key in ("title", "document", "profile", "rule"):
+            if key not in table:
+                raise BadInput(f"{path}: the key '{key}' is missing")
+        rules = entries(Rule, table, "rule", path)
+        catalogue = cls(
+            title=table["title"],
+            documents={each.id: each for each in entries(Document, table, "document", path)},
+            profiles={each.id: each for each in entries(Profile, table, "profile", path)},
+            rules={rule.id: rule for rule in rules},
+        )
         for fault in catalogue._faults(rules):
             raise BadInput(f"{path}: {fault}")
         return catalogue

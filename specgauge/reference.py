@@ -3,15 +3,15 @@
 import math
 import pkgutil
 import sys
-import tomllib
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, fields
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeVar, get_args, get_type_hints
+from typing import TYPE_CHECKING, Any, TypeVar, get_args, get_type_hints
 
 from specgauge.errors import BadInput, nearest
+from specgauge.suitefiles import entries, read_table
 
 if TYPE_CHECKING:
     from _typeshed import DataclassInstance
@@ -136,18 +136,21 @@ class Reference:
     selfcheck_jobs: int = 4
     """How many instances selfcheck runs side by side."""
 
+    @property
+    def _file(self) -> Path:
+        return self.folder / "flaws.toml"
+
     @cached_property
-    def _text(self) -> str:
-        return (self.folder / "flaws.toml").read_text(encoding="utf-8")
+    def _table(self) -> Mapping[str, Any]:
+        return read_table(self._file)
 
     @cached_property
     def flaws(self) -> Mapping[str, Flaw]:
-        return {each["name"]: Flaw(**each) for each in tomllib.loads(self._text).get("flaw", ())}
+        return {each.name: each for each in entries(Flaw, self._table, "flaw", self._file)}
 
     @cached_property
     def variants(self) -> Mapping[str, Variant]:
-        tables = tomllib.loads(self._text).get("variant", ())
-        return {each["name"]: Variant(**each) for each in tables}
+        return {each.name: each for each in entries(Variant, self._table, "variant", self._file)}
 
     def switches(
         self, flaws: Sequence[str], variants: Sequence[str]

@@ -5,6 +5,7 @@ import click
 from specgauge import registry
 from specgauge.cli._options import PATH
 from specgauge.errors import BadInput
+from specgauge.suitefiles import unreadable
 
 
 @click.command("init")
@@ -12,7 +13,11 @@ from specgauge.errors import BadInput
 @click.argument("file", type=PATH, required=False)
 def command(suite: str, file: Path | None) -> None:
     """Print a commented target file, or write it to a new FILE."""
-    text = (registry.suite(suite).folder / "target.toml").read_text(encoding="utf-8")
+    template = registry.suite(suite).folder / "target.toml"
+    try:
+        text = template.read_text(encoding="utf-8")
+    except OSError as error:
+        raise BadInput(unreadable(template, error)) from error
     if file is None:
         click.echo(text, nl=False)
         return
