@@ -1,5 +1,6 @@
 """Child processes that cannot outlive the harness."""
 
+import errno
 import os
 import signal
 import subprocess
@@ -57,6 +58,21 @@ def queued_seconds(pid: int) -> float:
     return longest / 1e9
 
 
+def _mend(error: Exception, program: str, cwd: Path | None) -> str:
+    """What to do about a program that could not be started."""
+    number = getattr(error, "errno", None)
+    there = os.path.isfile((cwd or Path()) / program)
+    if number == errno.ENOEXEC:
+        return "give a script a #! line, or build the program for this machine"
+    if there and "/" in program and number == errno.EACCES:
+        return "make it executable with chmod +x"
+    if there and number == errno.ENOENT:
+        if "/" not in program:
+            return f"write './{program}' for a program that is not on the PATH"
+        return "its interpreter is missing: check its #! line, which may not end in CRLF"
+    return "install it, or correct the command"
+
+
 class Process:
     """A child in its own process group. `env` adds to the harness's environment; None unsets.
 
@@ -92,9 +108,8 @@ class Process:
             )
         except (OSError, ValueError) as error:
             cause = getattr(error, "strerror", error)
-            raise CannotJudge(
-                f"cannot start '{argv[0]}': {cause}; install it, or correct the command"
-            ) from error
+            mend = _mend(error, argv[0], cwd)
+            raise CannotJudge(f"cannot start '{argv[0]}': {cause}; {mend}") from error
         self.pid = self.popen.pid
         _tell_watchdog(f"+{self.pid}")
         self._released = False
