@@ -54,6 +54,8 @@ def read_target(suite: Suite, session: SessionType, given: str, workdir: Path) -
     path = Path(given)
     if "://" not in given and (given.lower().endswith(".toml") or _is_file(path)):
         return TargetFile(given, path.absolute().parent, read_toml(path))
+    if session.listens and not re.match(r"\.{0,2}/|.*:", given) and _is_socket(path):
+        return TargetFile(given, Path.cwd(), {"address": f"./{given}"})
     if not session.listens or not re.search("[:/]", given):
         also = "an address, " if session.listens else ""
         raise BadInput(
@@ -66,6 +68,13 @@ def read_target(suite: Suite, session: SessionType, given: str, workdir: Path) -
 def _is_file(path: Path) -> bool:
     try:
         return path.is_file()
+    except OSError:
+        return False
+
+
+def _is_socket(path: Path) -> bool:
+    try:
+        return path.is_socket()
     except OSError:
         return False
 
