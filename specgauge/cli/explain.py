@@ -11,7 +11,9 @@ def command(rule_id: str) -> None:
     """Show a rule, its source, and the checks that decide it."""
     from specgauge.checks import discover
 
-    suites = [registry.suite(name) for name in registry.suite_names()]
+    names = registry.suite_names()
+    named = [name for name in names if name == rule_id.lower().partition(".")[0]]
+    suites = [registry.suite(name) for name in named or names]
     known = {rule: suite for suite in suites for rule in suite.catalogue.rules}
     if rule_id.lower() not in known:
         raise BadInput(f"unknown rule '{rule_id}'; {nearest(rule_id, known)}")

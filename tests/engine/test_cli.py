@@ -161,6 +161,10 @@ def test_rules_and_explain(bench):
     )
 
 
+def test_explain_suggests_a_rule_of_the_suite_that_was_named(bench):
+    assert "did you mean 'csi." in bench.cli("explain", "csi.create")[1]
+
+
 def test_a_tool_that_dies_of_the_same_interruption_is_no_reason_for_exit_3():
     with pytest.raises(Interrupted), braking(lambda _: None) as brake:
         brake.pull()
