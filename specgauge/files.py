@@ -65,6 +65,8 @@ def validate(model: type[M], table: Mapping[str, object], source: str, base: Pat
         raise BadInput(f"{source}: unknown key '{key}'; {hint}")
     if error["type"] == "missing":
         raise BadInput(f"{source}: the key '{key}' is missing")
+    if error["type"] == "string_too_short" and error.get("ctx") == {"min_length": 1}:
+        raise BadInput(f"{source}: the key '{key}' is empty")
     message = _PLAINER.get(error["type"], error["msg"].removeprefix("Value error, "))
     raise BadInput(f"{source}: {key}: {message}" if key else f"{source}: {message}")
 

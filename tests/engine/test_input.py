@@ -73,6 +73,11 @@ def test_bad_options_leave_an_earlier_report_in_place(bench, options, message):
     assert [path.name for path in bench.out.iterdir()] == ["report.json"]
 
 
+def test_an_empty_reason_is_called_so(bench):
+    with pytest.raises(BadInput, match=r"the key 'waiver\[1\].reason' is empty"):
+        bench.judge(waivers=bench.waivers({"rule": "probe.must", "reason": " "}))
+
+
 def test_an_unwritable_folder_is_found_before_the_run(bench):
     bench.out.write_text("a file")
 
