@@ -90,7 +90,7 @@ def _workdir() -> Path:
 
 @contextmanager
 def visiting(suite: Suite, given: str, options: Options, brake: Brake, say: Say) -> Iterator[Visit]:
-    """Bad input is found before the target is touched or an earlier report is moved."""
+    """A bad argument, target file or waiver file is found before anything is touched."""
     kind, run_id, port = session_type(suite), _run_id(), free_port()
     with ExitStack() as folder_lock, ExitStack() as stack:
         with ExitStack() as undo:

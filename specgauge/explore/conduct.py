@@ -33,7 +33,10 @@ def replay(
 ) -> Report:
     """Consent comes from `options` alone: a file cannot grant it."""
     file = ReplayFile.read(path)
-    suite = registry.suite(file.suite)
+    try:
+        suite = registry.suite(file.suite)
+    except BadInput as error:
+        raise BadInput(f"{path}: {error}") from error
     file.check_steps(model_type(suite), path)
     rules = suite.catalogue.rules
     if file.rule not in rules:

@@ -55,6 +55,9 @@ class ReplayFile(Table):
                 hint = nearest(step.operation, operations)
                 raise BadInput(f"{where}: unknown operation '{step.operation}'; {hint}")
             known = operations[step.operation].arguments
-            for name in step.arguments:
+            for name, value in step.arguments.items():
                 if name not in known:
                     raise BadInput(f"{where}: unknown argument '{name}'; {nearest(name, known)}")
+                if not callable(choices := known[name]) and value not in choices:
+                    allowed = ", ".join(map(json.dumps, dict.fromkeys(choices)))
+                    raise BadInput(f"{where}: {name} is one of {allowed}, not {json.dumps(value)}")

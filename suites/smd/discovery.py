@@ -26,6 +26,7 @@ DEEPEST = 32
 
 _HINTS = (
     (r"^ *\t", "indent with spaces, not tabs"),
+    (r"^\s*(//|/\*)", "remove the comment: JSON has none, and YAML's begin with #"),
     (r"^```", "remove the Markdown fence (```)"),
     ("\u00a0", "replace its no-break spaces with plain ones"),
 )

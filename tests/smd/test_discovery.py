@@ -99,6 +99,7 @@ REFUSED = {
     "not tabs": OLD.replace("  nid", "\tnid"),
     "Markdown fence": f"```yaml\n{OLD}```\n",
     "no-break spaces": OLD.replace("name: oak", "name:\u00a0oak"),
+    "remove the comment": f"// nodes\n{AS_JSON}",
     "line 2": '{\n"nodes": [,]}',
     "nested deeper": "nodes: " + "[" * 100,
     "more than the limit": ALIASES,
