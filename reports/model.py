@@ -195,6 +195,8 @@ class Violation(Record):
     """The file, relative to the report."""
     reproduced: int
     tries: int
+    cut_short: bool = False
+    """The time ran out before the steps had been shrunk in full."""
 
 
 class Exploration(Record):

@@ -93,6 +93,7 @@ def violation_of(report: Report, rule: RuleRecord) -> Violation | None:
 
 def rate(violation: Violation) -> str:
     runs = f"in {violation.reproduced} of {plural(violation.tries, 'run')} of these steps"
+    runs += "; the time ran out, so fewer steps may do" * violation.cut_short
     return runs if violation.reproduced == violation.tries else f"intermittent: {runs}"
 
 

@@ -181,15 +181,16 @@ class Explorer:
 
         steady = bool(breaking([trail.steps]))
         trail = shrink(trail, breaking if steady else insisting, self._jobs, time_to_spare)
+        cut_short = not time_to_spare()
         again: list[Trail] = []
         while len(again) < _CONFIRMATIONS and not self._over.is_set():
             again += self._follow(
                 [trail.steps] * min(self._jobs, _CONFIRMATIONS - len(again)), rule
             )
         # The sighting itself is one of the tries.
-        self._keep(trail, 1 + sum(bool(each.broken) for each in again), 1 + len(again))
+        self._keep(trail, 1 + sum(bool(each.broken) for each in again), 1 + len(again), cut_short)
 
-    def _keep(self, trail: Trail, reproduced: int, tries: int) -> None:
+    def _keep(self, trail: Trail, reproduced: int, tries: int, cut_short: bool = False) -> None:
         rule, run = trail.broken, self._run
         self._sought = self._sought - {rule}
         name = f"replays/{rule}.json"
@@ -213,6 +214,7 @@ class Explorer:
                 replay=name,
                 reproduced=reproduced,
                 tries=tries,
+                cut_short=cut_short,
             )
         )
 

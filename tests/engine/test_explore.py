@@ -1,8 +1,13 @@
 import json
 
 import pytest
+from support import replay_file, until
 
-from specgauge.explore import Possible
+from specgauge.explore import Possible, conduct
+from specgauge.options import Options
+from specgauge.reports import wording
+from specgauge.run import Brake
+from specgauge.suites.smd import SUITE as SMD
 
 
 def explore(bench, bug, *more):
@@ -21,6 +26,7 @@ def test_a_deep_bug_is_shrunk_to_a_story_that_replays(bench):
     [found] = violations(bench)
     assert found["story"] == ["make a", "bump key=a by=1", "drop a", "make a"]
     assert (found["rule"], found["reproduced"], found["tries"]) == ("probe.must", 6, 6)
+    assert not found["cut_short"]
     assert "  did       1. make a\n            2. bump" in output
     assert list(bench.objects.iterdir()) == []
     assert not (bench.root / ".hypothesis").exists()
@@ -36,6 +42,41 @@ def test_a_deep_bug_is_shrunk_to_a_story_that_replays(bench):
     assert bench.cli("replay", file)[0] == 3, "steps that cannot be taken prove nothing"
     file.write_text(json.dumps({**saved, "steps": [{"operation": "mke"}]}))
     assert bench.cli("replay", file)[0] == 2
+
+
+@pytest.mark.parametrize(
+    ("change", "said"),
+    [
+        ({"suite": "prob"}, "steps.json: unknown suite 'prob'"),
+        (
+            {"steps": [{"operation": "bump", "arguments": {"by": "2"}}]},
+            'steps.json, step 1: by is one of 1, 2, 3, not "2"',
+        ),
+    ],
+)
+def test_a_slip_in_a_replay_file_is_named(bench, change, said):
+    file = replay_file(bench.root, "probe", str(bench.target(bug="")), "probe.must", [])
+    file.write_text(json.dumps(json.loads(file.read_text()) | change))
+
+    code, output = bench.cli("replay", file)
+
+    assert code == 2
+    assert said in output
+
+
+def test_a_story_that_was_not_shrunk_in_full_says_so(tmp_path, monkeypatch):
+    def interrupt(trail, attempt, width, go_on):
+        brake.stopping.set()
+        until(lambda: not go_on())
+        return trail
+
+    monkeypatch.setattr("specgauge.explore.driver.shrink", interrupt)
+    brake, options = Brake(), Options(tmp_path, seed=1)
+
+    report = conduct.explore(SMD, "fake:patch-restores-removed-member", options, brake, 300, True)
+
+    [found] = report.exploration.violations
+    assert "the time ran out" in wording.rate(found)
 
 
 def test_a_bug_that_comes_and_goes_is_reported_with_its_rate(bench):
