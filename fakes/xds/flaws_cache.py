@@ -124,6 +124,17 @@ class IgnoresUpdates(Entry):
         super().accept(self.cached or update)
 
 
+@switch("ignores-additions")
+class IgnoresAdditions(Entry):
+    last: Cached | None = None
+
+    def accept(self, update: Cached) -> None:
+        last = self.last
+        if not (last and last.resource == update.resource and len(last.body) < len(update.body)):
+            self.last = update
+            super().accept(update)
+
+
 @switch("rejects-whole-response")
 class RejectsWholeResponse(XdsClient):
     def apply(self, stream: AdsStream, response: Response) -> list[str]:

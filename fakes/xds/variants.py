@@ -37,6 +37,14 @@ class RepeatsItself(Entry):
         super().fail(state, status, drop=drop)
 
 
+@switch("compares-what-it-reads")
+class ComparesWhatItReads(Entry):
+    def accept(self, update: Cached) -> None:
+        if self.cached and self.cached.resource == update.resource:
+            self.cached = update
+        super().accept(update)
+
+
 @switch("gentle-backoff")
 class GentleBackoff(AdsStream):
     def backoff(self) -> float:

@@ -55,6 +55,11 @@ class Expectation:
         strayed = certain and state == _MISSING and state not in self.allowed_states(now)
         return strayed and _due(self.old_timer_since, now)
 
+    def old_timer_may_explain(self, state: str | None, now: float) -> bool:
+        """`state` is None for a client without CSDS."""
+        unexpected = self.held or _MISSING not in self.allowed_states(now)
+        return state in (_MISSING, None) and unexpected and _due(self.old_timer_since, now)
+
     def valid(self, *, identical: bool) -> None:
         if self.troubled and not self.held:
             kind = "identical" if identical else "changed"

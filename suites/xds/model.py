@@ -67,7 +67,6 @@ class XdsModel(Model[Xds]):
         self.witness: Witness
         self.failure: Disconnection | None = None
         self.disconnections = self.late_watchers = 0
-        self._subject: Key | None = None
         self._rule = self.rules[0]
         self._focus = ""
 
@@ -180,7 +179,7 @@ class XdsModel(Model[Xds]):
 
     def verify(self) -> None:
         with self._blaming(self._rule):
-            self.witness.judge(self._subject, not self.failure)
+            self.witness.judge(not self.failure)
             if self.witness.scene.csds.offered:
                 self._verify_csds()
 
@@ -238,7 +237,7 @@ class XdsModel(Model[Xds]):
     @contextmanager
     def _step(self, story: str, subject: Key | None = None) -> Iterator[None]:
         self.tell(story)
-        self._subject = subject
+        self.witness.subject = subject
         self._rule = self.cache[subject].rule if subject else self.rules[0]
         with self._blaming(self._rule if subject else _RESUBSCRIBES):
             yield

@@ -134,16 +134,16 @@ def endpoints(name: str, backend: Address, priority: int = 0) -> Resource:
     return Resource(Key(Kind.ENDPOINTS, name), packed(message), valid=priority == 0)
 
 
-def revised(resource: Resource) -> Resource:
+def revised(resource: Resource, limit: int = 3600) -> Resource:
     """A listener or cluster with a limit added that gRPC reads, and that no case reaches."""
     if resource.key.kind is Kind.CLUSTER:
         message = Cluster.FromString(resource.body.value)
-        message.circuit_breakers.thresholds.add(max_requests={"value": 2048})
+        message.circuit_breakers.thresholds.add(max_requests={"value": limit})
     else:
         message = Listener.FromString(resource.body.value)
         manager = http_connection_manager_pb2.HttpConnectionManager()
         message.api_listener.api_listener.Unpack(manager)
-        manager.common_http_protocol_options.max_stream_duration.seconds = 3600
+        manager.common_http_protocol_options.max_stream_duration.seconds = limit
         message.api_listener.api_listener.CopyFrom(packed(manager))
     return Resource(resource.key, packed(message))
 

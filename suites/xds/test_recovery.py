@@ -1,7 +1,7 @@
 """Service comes back after an error."""
 
 from specgauge.checks import decides
-from specgauge.suites.xds import timeouts
+from specgauge.suites.xds import resources, timeouts
 from specgauge.suites.xds.backends import A, B
 from specgauge.suites.xds.context import Xds
 from specgauge.suites.xds.faults import DELETION, INVALID, NOT_FOUND, OUTAGE, Fault
@@ -55,6 +55,21 @@ def test_same_resource_again(xds: Xds, case: tuple[Fault, Key, tuple[str, ...]])
 def test_new_version(xds: Xds, case: tuple[Fault, Key, tuple[str, ...]]) -> None:
     """After an error, the server sends a different version."""
     _after_error(xds, case, B)
+
+
+@decides(_CHANGED)
+def test_version_that_only_adds(xds: Xds) -> None:
+    """A deleted listener comes back with one more field, and otherwise as it was."""
+    channel = xds.working_channel(*ON)
+    DELETION.strike(channel, LISTENER)
+    channel.fate(LISTENER)
+    channel.ads.offer(channel.valid(ENDPOINTS))
+
+    xds.did(f"after its deletion, send a version of {LISTENER} that only adds a limit")
+    channel.ads.update(resources.revised(channel.valid(LISTENER)))
+    channel.ads.push(ENDPOINTS)
+
+    channel.require_reaches(A)
 
 
 @decides(_CHANGED)

@@ -72,6 +72,23 @@ def test_updates_reach_watchers(xds: Xds) -> None:
             watcher.mark()
 
 
+@decides("xds.update.applied", extra=True, each={"listener": LISTENER, "cluster": CLUSTER})
+def test_added_and_removed_field(xds: Xds, key: Key) -> None:
+    """A version only adds a limit, and the next only takes it away."""
+    scene = xds.watchers()
+    [watcher] = scene.holding(key)
+    plain = scene.valid(key)
+
+    for version, change in (resources.revised(plain), "adds"), (plain, "removes"):
+        xds.did(f"send a version of {key} that only {change} a limit")
+        scene.ads.update(version)
+        told, got = bool(watcher.next("changed")), str(watcher)
+        if not told:
+            scene.need_limit_read(watcher)
+        xds.require(told, got, tiers=CALLBACKS)
+        watcher.mark()
+
+
 @decides("xds.update.omission-keeps", each={"route": ROUTE, "endpoints": ENDPOINTS})
 def test_omitted_resource(xds: Xds, key: Key) -> None:
     """A response leaves the resource out. With fail_on_data_errors, a deletion would show."""

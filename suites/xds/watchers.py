@@ -4,9 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from specgauge.suites.xds import resources, timeouts
+from specgauge.suites.xds.backends import B
 from specgauge.suites.xds.client import code_name
 from specgauge.suites.xds.protocol import Callback
-from specgauge.suites.xds.resources import Key, Kind
+from specgauge.suites.xds.resources import DELETABLE, Key, Kind
 from specgauge.suites.xds.scene import ROUTE, Scene
 from specgauge.suites.xds.waiting import CALLBACKS, Waiting
 
@@ -85,6 +86,19 @@ class Watchers(Scene):
             watchers = [self.watch(key) for key in keys]
             self.head_start = min(self.ads.asked(key) for key in keys) - began
         return watchers
+
+    def need_limit_read(self, watcher: Watcher) -> None:
+        """After silence about a `revised` version, which a client that reads no limit may keep."""
+        if watcher.key.kind not in DELETABLE:
+            return
+
+        def told(limit: int) -> bool:
+            watcher.mark()
+            self.ads.update(resources.revised(self.changed(watcher.key, B), limit))
+            return bool(watcher.next("changed"))
+
+        if told(1800) and not told(2700):
+            self.xds.not_applicable(f"the client reads no limit in a {watcher.key.kind}")
 
     def shows_received_error(self, key: Key) -> bool:
         """CSDS need not cover the watchers' client, so only a yes means anything."""

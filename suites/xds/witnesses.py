@@ -23,6 +23,8 @@ class Witness(ABC):
         self.scene, self.xds, self.cache = scene, scene.xds, cache
         self.revised = dict.fromkeys(KEYS, False)
         """Which of its two valid versions each resource had last."""
+        self.subject: Key | None = None
+        """What the latest step was about, unless that was all resources alike."""
 
     def resource(self, key: Key) -> Resource:
         if key.kind is Kind.ENDPOINTS:
@@ -44,13 +46,22 @@ class Witness(ABC):
         """A timer that outlived its stream strikes at any step, whose rule is not to blame."""
         if not holds:
             self.xds.unspoilt()
-        if not holds and self.scene.csds.offered:
-            for key, shown in self.scene.csds.entries(KEYS).items():
-                if self.cache[key].old_timer_explains(shown.state, self.xds.clock.now()):
-                    got = f"once the timer of an earlier stream was due, {shown}"
-                    self.xds.observe(OLD_TIMER, False, got, tiers=CSDS)
-                    self.xds.give_up("a timer has fired that the model did not expect")
+            self._rule_out_old_timers()
         return self.xds.observe(rule, holds, got, tiers=tiers)
+
+    def _rule_out_old_timers(self) -> None:
+        """Where the step and such a timer could each be the cause, neither is blamed."""
+        shown = self.scene.csds.entries(KEYS) if self.scene.csds.offered else {}
+        now = self.xds.clock.now()
+        for key, seen in shown.items():
+            spared = self.subject not in (None, key)
+            if spared and self.cache[key].old_timer_explains(seen.state, now):
+                got = f"once the timer of an earlier stream was due, {seen}"
+                self.xds.observe(OLD_TIMER, False, got, tiers=CSDS)
+                self.xds.give_up("a timer has fired that the model did not expect")
+        for key, entry in self.cache.items():
+            if entry.old_timer_may_explain(shown[key].state if shown else None, now):
+                self.xds.not_observed(f"the timer of an earlier stream may have fired for {key}")
 
     def patience(self, rule: str) -> float:
         """Short for a rule that this sequence has already seen broken."""
@@ -69,8 +80,8 @@ class Witness(ABC):
         return ()
 
     @abstractmethod
-    def judge(self, subject: Key | None, connected: bool) -> None:
-        """Holds the client to `cache` after a step on `subject`, or on all alike."""
+    def judge(self, connected: bool) -> None:
+        """Holds the client to `cache` after a step."""
 
     @abstractmethod
     def add_watcher(self, key: Key, connected: bool) -> None: ...
@@ -98,7 +109,7 @@ class ByCallbacks(Witness):
                 entry.valid(identical=False)
                 entry.seen(True)
 
-    def judge(self, subject: Key | None, connected: bool) -> None:
+    def judge(self, connected: bool) -> None:
         if connected:
             self.scene.barrier()
         for key, watchers in self._watchers.items():
@@ -116,7 +127,11 @@ class ByCallbacks(Witness):
             return self.comes_to(rule, holds, lambda: f"{wanted}, and {watcher}", CALLBACKS)
 
         if entry.news == "changed":
-            if not judge(entry.rule, lambda: bool(watcher.news("changed")), "it has to be used"):
+            told = bool(watcher.next("changed", within=self.patience(entry.rule)))
+            got = f"it has to be used, and {watcher}"
+            if not told and _holds(watcher):
+                self.scene.need_limit_read(watcher)
+            if not self.observe(entry.rule, told, got, CALLBACKS):
                 self.xds.give_up(f"the client did not take a valid {watcher.key}")
         elif not entry.either:
             fate = f"the resource has to be {'in use' if entry.held else 'out of use'}"
@@ -177,8 +192,8 @@ class ByRpcs(Witness):
     def needed_with(self, key: Key) -> Sequence[Key]:
         return () if self.cache[key].held else KEYS[KEYS.index(key) + 1 :]
 
-    def judge(self, subject: Key | None, connected: bool) -> None:
-        key = subject or self._dropped() or LISTENER
+    def judge(self, connected: bool) -> None:
+        key = self.subject or self._dropped() or LISTENER
         entry, backend = self.cache[key], B if self.revised[ENDPOINTS] else A
         if entry.news == "changed":
             reply = self.scene.reach(backend)
@@ -195,7 +210,7 @@ class ByRpcs(Witness):
         right |= entry.either and reply.unavailable
         fate = f"{key} has to be {'in use' if entry.held else 'out of use'}, and {reply}"
         self.observe(entry.rule, right, fate, WIRE)
-        explained = subject and entry.news != "changed" and reply.code is not None
+        explained = self.subject and entry.news != "changed" and reply.code is not None
         if not (right or explained):
             self.xds.give_up("what the client now holds cannot be told")
         for each in self.cache.values():

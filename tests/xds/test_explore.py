@@ -1,9 +1,11 @@
 """The model that `explore` holds a client to."""
 
 import pytest
+from support import replay_file, step
 
 from specgauge.checks import discover
-from specgauge.explore.conduct import explore
+from specgauge.errors import CannotJudge
+from specgauge.explore.conduct import explore, replay
 from specgauge.fakes.xds import REFERENCE
 from specgauge.options import Options
 from specgauge.run import Brake
@@ -69,6 +71,39 @@ def test_timer_of_the_new_stream_is_not_taken_for_the_old_one():
     assert not entry.old_timer_explains("DOES_NOT_EXIST", 120)
     entry.server_error(data=True)
     assert not entry.old_timer_explains("DOES_NOT_EXIST", 120)
+
+
+@pytest.mark.parametrize("state", ["DOES_NOT_EXIST", None])
+def test_no_step_is_blamed_for_what_an_old_timer_may_have_done(state):
+    entry = Expectation(False, timer_since=100)
+    entry.disconnected("xds.stream.end-after-response", 101, failure=False)
+    assert not entry.old_timer_may_explain(state, 116)
+    entry.valid(identical=False)
+    entry.server_error(data=False)
+    entry.omitted(deletable=False)
+    assert not entry.old_timer_may_explain(state, 110)
+    assert entry.old_timer_may_explain(state, 116)
+    assert not entry.old_timer_may_explain("RECEIVED_ERROR", 116)
+    assert not holding(strict=False).old_timer_may_explain(state, 116)
+
+
+def add_a_limit(switch, folder):
+    steps = [
+        step("begin", role="watchers", strict=False, focus="any"),
+        step("update", type="listener", identical=False),
+    ]
+    file = replay_file(folder, "xds", f"fake:{switch}", "xds.update.applied", steps)
+    return replay(file, None, Options(folder / "out"), Brake())
+
+
+def test_silence_about_an_added_limit_breaks_the_rule(tmp_path):
+    [violation] = add_a_limit("ignores-additions", tmp_path).exploration.violations
+    assert violation.rule == "xds.update.applied"
+
+
+def test_client_that_reads_no_limit_is_not_accused(tmp_path):
+    with pytest.raises(CannotJudge, match="steps could not all be taken"):
+        add_a_limit("compares-what-it-reads", tmp_path)
 
 
 def test_every_cell_of_the_table_has_a_check():
