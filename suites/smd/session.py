@@ -19,7 +19,7 @@ from specgauge.suites.smd.shared import Shared
 from specgauge.suites.smd.stock import Stock
 from specgauge.suites.smd.territory import Territory
 
-_SECONDS_A_NODE = 0.04
+_SECONDS_A_NODE = 0.07
 
 
 class SmdSession(Session[SmdSettings, Smd]):
