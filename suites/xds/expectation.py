@@ -22,6 +22,8 @@ class Expectation:
     """The earliest moment at which a timer that may still run was started."""
     old_timer_since: float | None = None
     """The same for a timer that the end of its stream should have stopped."""
+    old_timer_until: float = 0.0
+    """When the last of those has fired at the latest."""
     ignored_timer_since: float | None = None
     """The same for a timer that runs on if the client does not read resource_errors."""
     held: bool = False
@@ -56,7 +58,7 @@ class Expectation:
         return strayed and _due(self.old_timer_since, now)
 
     def old_timer_may_explain(self, state: str | None, now: float) -> bool:
-        """`state` is None for a client without CSDS."""
+        """`state` is None where CSDS does not show it."""
         unexpected = self.held or _MISSING not in self.allowed_states(now)
         return state in (_MISSING, None) and unexpected and _due(self.old_timer_since, now)
 
@@ -118,6 +120,8 @@ class Expectation:
         self.reopened = True
         if self.old_timer_since is None:
             self.old_timer_since = self._any_timer()
+        if self._any_timer() is not None:
+            self.old_timer_until = now + timeouts.RESOURCE_TIMER + timeouts.LATE
         if self.held:
             self.rule = rule
         else:
@@ -131,6 +135,11 @@ class Expectation:
     def seen(self, held: bool) -> None:
         """Ends a step. Later ones start from what the client really did."""
         self.held, self.either, self.news = held, False, ""
+
+    def verified(self, began: float) -> None:
+        """The client was looked at from `began` on, so a timer due before that did no harm."""
+        if began > self.old_timer_until:
+            self.old_timer_since = None
 
     def _error(self, prefix: str, *, drops: bool) -> None:
         fate = "fails-uncached" if not self.held else "drops-cached" if drops else "keeps-cached"

@@ -178,10 +178,13 @@ class XdsModel(Model[Xds]):
             self.witness.add_watcher(_KEYS[type], not self.failure)
 
     def verify(self) -> None:
+        began = self.context.clock.now()
         with self._blaming(self._rule):
             self.witness.judge(not self.failure)
             if self.witness.scene.csds.offered:
                 self._verify_csds()
+        for entry in self.cache.values():
+            entry.verified(began)
 
     def _verify_csds(self) -> None:
         csds, clock = self.witness.scene.csds, self.context.clock

@@ -83,7 +83,7 @@ def test_added_and_removed_field(xds: Xds, key: Key) -> None:
         xds.did(f"send a version of {key} that only {change} a limit")
         scene.ads.update(version)
         told, got = bool(watcher.next("changed")), str(watcher)
-        if not told:
+        if not told and version is not plain:
             scene.need_limit_read(watcher)
         xds.require(told, got, tiers=CALLBACKS)
         watcher.mark()

@@ -32,6 +32,8 @@ class Waiting(Context):
         """Ends the check if the client has died or broken the adapter protocol."""
         self.spoilers: list[Callable[[], bool]] = []
         """Each says whether slowness alone may have made the client's resource timer fire."""
+        self.excuse: Callable[[], None] = lambda: None
+        """Ends the check if something other than the stimulus may have made the client stop."""
         self._setting_up = False
         self._has_turn = False
 
@@ -64,6 +66,7 @@ class Waiting(Context):
             self.give_up(got)
         if self._setting_up:
             self.blocked(f"before the stimulus, {got}", by="xds.update.applied")
+        self.excuse()
         self.fail(got, tiers=tiers)
 
     def give_up(self, why: str) -> NoReturn:

@@ -25,6 +25,7 @@ class Witness(ABC):
         """Which of its two valid versions each resource had last."""
         self.subject: Key | None = None
         """What the latest step was about, unless that was all resources alike."""
+        self.xds.excuse = partial(self._allow_for_old_timers, {})
 
     def resource(self, key: Key) -> Resource:
         if key.kind is Kind.ENDPOINTS:
@@ -59,8 +60,11 @@ class Witness(ABC):
                 got = f"once the timer of an earlier stream was due, {seen}"
                 self.xds.observe(OLD_TIMER, False, got, tiers=CSDS)
                 self.xds.give_up("a timer has fired that the model did not expect")
+        self._allow_for_old_timers({key: it.state for key, it in shown.items() if it.listed})
+
+    def _allow_for_old_timers(self, states: Mapping[Key, str]) -> None:
         for key, entry in self.cache.items():
-            if entry.old_timer_may_explain(shown[key].state if shown else None, now):
+            if entry.old_timer_may_explain(states.get(key), self.xds.clock.now()):
                 self.xds.not_observed(f"the timer of an earlier stream may have fired for {key}")
 
     def patience(self, rule: str) -> float:

@@ -87,6 +87,17 @@ def test_no_step_is_blamed_for_what_an_old_timer_may_have_done(state):
     assert not holding(strict=False).old_timer_may_explain(state, 116)
 
 
+def test_old_timer_excuses_nothing_once_it_has_been_seen_not_to_fire():
+    entry = Expectation(False, timer_since=100)
+    entry.disconnected("xds.stream.end-after-response", 101, failure=False)
+    entry.disconnected("xds.stream.end-after-response", 105, failure=False)
+    entry.valid(identical=False)
+    entry.verified(began=120)
+    assert entry.old_timer_may_explain(None, 130)
+    entry.verified(began=124)
+    assert not entry.old_timer_may_explain(None, 130)
+
+
 def add_a_limit(switch, folder):
     steps = [
         step("begin", role="watchers", strict=False, focus="any"),
