@@ -29,6 +29,8 @@ class Expectation:
     held: bool = False
     either: bool = False
     """The last step may legally have kept the resource or dropped it."""
+    strayed: bool = False
+    """Its use has gone against the rules, and so no longer shows whether it is cached."""
     rule: str = "xds.update.applied"
     """The rule that says whether it is held."""
     states: tuple[str, ...] = ("REQUESTED",)
@@ -72,7 +74,7 @@ class Expectation:
             self.news, self.news_rule = "changed", self.rule
         elif self.troubled:
             self.news, self.news_rule = "cleared", "xds.watcher.ambient-cleared"
-        self.held, self.said = True, "valid"
+        self.held, self.strayed, self.said = True, False, "valid"
         self._mentioned("ACKED", "xds.csds.acked")
 
     def invalid(self) -> None:
@@ -115,6 +117,8 @@ class Expectation:
             self._also(_MISSING)
         else:
             self.state_rule = "xds.timer.absence-not-deletion"
+        if deletable and self.strayed:
+            self.states = ()
 
     def disconnected(self, rule: str, now: float, *, failure: bool) -> None:
         self.reopened = True
@@ -128,17 +132,22 @@ class Expectation:
             # A57 has the client wait for it afresh, and A88 does not say what state that is.
             self._also("REQUESTED")
             self.timer_since = now if self.timer_since is None else self.timer_since
+        if self.strayed:
+            # The client may take it for uncached, and start a timer.
+            self.states = ()
+            self.old_timer_since = now if self.old_timer_since is None else self.old_timer_since
         if failure:
             kind = "ambient-when-cached" if self.held else "error-when-uncached"
             self.news, self.news_rule, self.states = "error", f"xds.watcher.{kind}", ()
 
     def seen(self, held: bool) -> None:
         """Ends a step. Later ones start from what the client really did."""
+        self.strayed |= held != self.held and not self.either
         self.held, self.either, self.news = held, False, ""
 
     def verified(self, began: float) -> None:
         """The client was looked at from `began` on, so a timer due before that did no harm."""
-        if began > self.old_timer_until:
+        if began > self.old_timer_until and not self.strayed:
             self.old_timer_since = None
 
     def _error(self, prefix: str, *, drops: bool) -> None:

@@ -98,6 +98,25 @@ def test_old_timer_excuses_nothing_once_it_has_been_seen_not_to_fire():
     assert not entry.old_timer_may_explain(None, 130)
 
 
+@pytest.mark.parametrize(
+    "then",
+    [
+        lambda entry: entry.disconnected("xds.connection.keeps-cached", 5, failure=False),
+        lambda entry: entry.omitted(deletable=True),
+    ],
+)
+def test_use_against_the_rules_says_nothing_of_the_cache(then):
+    entry = holding(strict=True)
+    entry.invalid()
+    entry.seen(held=True)
+    assert entry.states == ("NACKED",)
+    then(entry)
+    assert entry.states == ()
+    entry.valid(identical=True)
+    then(entry)
+    assert entry.states
+
+
 def add_a_limit(switch, folder):
     steps = [
         step("begin", role="watchers", strict=False, focus="any"),
