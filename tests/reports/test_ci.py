@@ -30,6 +30,8 @@ def start_step(bench, name, **inputs):
         ["bash", "--noprofile", "--norc", "-eo", "pipefail", "-c", STEPS[name]["run"]],
         cwd=bench.root,
         env=bench.env | env | {key: str(bench.root / it) for key, it in runner.items()},
+        # A background job inherits an ignored SIGINT, and bash cannot trap that.
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     )
 
 
