@@ -6,10 +6,13 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from specgauge.conduct import judge
 from specgauge.fakes.csi import seed
 from specgauge.fakes.csi.driver import Driver
 from specgauge.fakes.csi.groups import Create
 from specgauge.fakes.csi.locks import CALLER, Caller
+from specgauge.options import Options
+from specgauge.suites.csi import SUITE
 
 
 def add_someone_elses_things(lab):
@@ -25,10 +28,10 @@ def add_someone_elses_things(lab):
 def test_two_whole_runs_at_once_disturb_neither_each_other_nor_what_was_there(lab):
     lab.serve()
     before = add_someone_elses_things(lab)
-    lab.target()
+    target, options = lab.target(), [Options(lab.root / name) for name in ("one", "two")]
 
     with ThreadPoolExecutor(2) as pool:
-        first, second = pool.map(lambda name: lab.judge(out=lab.root / name), ["one", "two"])
+        first, second = pool.map(lambda each: judge(SUITE, target, each), options)
 
     assert (first.exit_code, second.exit_code) == (0, 0)
     assert lab.outcomes(first) == lab.outcomes(second)
