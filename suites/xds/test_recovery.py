@@ -3,6 +3,7 @@
 from specgauge.checks import decides
 from specgauge.suites.xds import resources, timeouts
 from specgauge.suites.xds.backends import A, B
+from specgauge.suites.xds.channel import Channel
 from specgauge.suites.xds.context import Xds
 from specgauge.suites.xds.faults import DELETION, INVALID, NOT_FOUND, OUTAGE, Fault
 from specgauge.suites.xds.resources import Key
@@ -27,13 +28,18 @@ _ERRORS: dict[str, tuple[Fault, Key, tuple[str, ...]]] = {
 _BY_DEFAULT = {"deleted cluster, by default": (DELETION, CLUSTER, OFF)}
 
 
-def _after_error(xds: Xds, case: tuple[Fault, Key, tuple[str, ...]], backend: str) -> None:
-    fault, key, features = case
+def _struck(xds: Xds, fault: Fault, key: Key, features: tuple[str, ...]) -> Channel:
     channel = xds.working_channel(*features)
     fault.strike(channel, key)
     # Kept or dropped: other rules say which. The marker only shows that it has been decided.
     channel.fate(key)
     channel.ads.offer(channel.valid(ENDPOINTS))
+    return channel
+
+
+def _after_error(xds: Xds, case: tuple[Fault, Key, tuple[str, ...]], backend: str) -> None:
+    fault, key, features = case
+    channel = _struck(xds, fault, key, features)
 
     if backend == A:
         fault.lift(channel, key)
@@ -60,10 +66,7 @@ def test_new_version(xds: Xds, case: tuple[Fault, Key, tuple[str, ...]]) -> None
 @decides(_CHANGED)
 def test_version_that_only_adds(xds: Xds) -> None:
     """A deleted listener comes back with one more field, and otherwise as it was."""
-    channel = xds.working_channel(*ON)
-    DELETION.strike(channel, LISTENER)
-    channel.fate(LISTENER)
-    channel.ads.offer(channel.valid(ENDPOINTS))
+    channel = _struck(xds, DELETION, LISTENER, ON)
 
     xds.did(f"after its deletion, send a version of {LISTENER} that only adds a limit")
     channel.ads.update(resources.revised(channel.valid(LISTENER)))

@@ -48,8 +48,8 @@ class Lab:
         path.write_text(f'address = "{self.address}"\nvolume_size = "1Mi"\n{text}')
         return str(path)
 
-    def judge(self, *rules, keys="", out=None, **options):
-        return judge(SUITE, self.target(keys), Options(out or self.out, rules=rules, **options))
+    def judge(self, *rules, keys="", **options):
+        return judge(SUITE, self.target(keys), Options(self.out, rules=rules, **options))
 
     def start(self, *arguments, **env):
         process = subprocess.Popen(
