@@ -4,13 +4,13 @@ from .base.errors import CannotJudge as CannotJudge
 from .base.errors import Leftover as Leftover
 from .base.files import read_text as read_text
 from .checking.context import Context as Context
-from .checking.http import Garbled as Garbled
 from .checking.http import Http as Http
 from .checking.http import HttpSettings as HttpSettings
 from .checking.http import Reply as Reply
 from .checking.http import refuse_if_denied as refuse_if_denied
 from .checking.http import sort_status as sort_status
 from .checking.judge import Stop as Stop
+from .checking.reply_parser import Garbled as Garbled
 from .checking.retry import Broken as Broken
 from .checking.retry import NoReply as NoReply
 from .checking.retry import RetryPolicy as RetryPolicy

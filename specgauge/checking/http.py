@@ -5,12 +5,12 @@ import json
 import ssl
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import closing, contextmanager, nullcontext
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, nullcontext
 from dataclasses import dataclass
+from itertools import chain
 from typing import Self
 from urllib.parse import quote, urlencode
 
-import h11
 import httpcore
 import httpx
 from pydantic import JsonValue, model_validator
@@ -21,9 +21,11 @@ from specgauge.base.address import Address
 from specgauge.base.errors import BadInput, CannotJudge
 from specgauge.base.files import read_text
 from specgauge.checking.context import Context
-from specgauge.checking.pool import Pool
-from specgauge.checking.retry import Broken, Surroundings
+from specgauge.checking.pool import Pool, request_head
+from specgauge.checking.reply_parser import Garbled as Garbled
+from specgauge.checking.reply_parser import ReplyParser
 from specgauge.checking.retry import NoReply as NoReply
+from specgauge.checking.retry import Surroundings
 from specgauge.checking.transport import Transport, bounded
 from specgauge.definition.settings import LocalPath, Secret, Settings
 from specgauge.reports.model import Resend
@@ -62,10 +64,6 @@ class HttpSettings(Settings):
         if self.client_key and not self.client_cert:
             raise ValueError("client_key needs client_cert")
         return self
-
-
-class Garbled(Broken):
-    """The reply is not what HTTP or JSON allows. That is the target's fault."""
 
 
 @dataclass(frozen=True)
@@ -153,6 +151,7 @@ class Http:
         over: httpx.BaseTransport | None = None,
         via: Relay | None = None,
         hold: Callable[[], object] | None = None,
+        turn: AbstractContextManager[object] | None = None,
     ) -> Reply:
         """One request, never repeated or redirected. Raises NoReply or Garbled.
 
@@ -160,6 +159,7 @@ class Http:
         it is if bytes. A `private` reply holds others' records, and stays out of the journal.
         `via` sends it through a relay.
         `hold` is called once connected, just before the request is completed, to line up a race.
+        `turn` is entered for just the exchange. The journal leaves out the wait for it.
         """
         context.raise_if_stopped()
         content = body if isinstance(body, bytes) else b""
@@ -174,9 +174,12 @@ class Http:
         # Even an interrupted run waits for a write, or it could land after clean-up.
         stop = context.raise_if_stopped if method == "GET" else lambda: None
         journal, sent = context.journal, content.decode(errors="replace")
+        head, in_turn = request_head(method, target, fields), ExitStack()
+        if turn:
+            in_turn.enter_context(turn)
         with journal.resendable(_CURL), journal.call(f"{method} {target}", sent) as exchange:
             try:
-                with self._explaining(seconds):
+                with in_turn, self._explaining(seconds):
                     if over or via:
                         url = self.url.copy_with(raw_path=target.encode())
                         if via:
@@ -187,7 +190,6 @@ class Http:
                         with bounded(seconds, stop):
                             reply = self._send_over(over, request, seconds)
                     else:
-                        head = h11.Request(method=method, target=target, headers=[*fields.items()])
                         reply = self._send_pooled(head, content, seconds, stop, hold)
             except (NoReply, Garbled) as error:
                 exchange.got = str(error)
@@ -216,7 +218,7 @@ class Http:
 
     def _send_pooled(
         self,
-        head: h11.Request,
+        head: bytes,
         content: bytes,
         seconds: float,
         stop: Callable[[], object],
@@ -225,8 +227,10 @@ class Http:
         deadline = time.monotonic() + seconds
         with self._pool.connection(seconds) as connection:
             connection.send(head, content, hold)
-            response, chunks = connection.receive(deadline, stop)
-            return _read(response.status_code, httpx.Headers(response.headers.raw_items()), chunks)
+            reply = ReplyParser(head_only=head.startswith(b"HEAD "))
+            chunks = connection.receive(reply, deadline, stop)
+            first = next(chunks)
+            return _read(reply.status, httpx.Headers(reply.headers), chain([first], chunks))
 
     def _send_over(
         self, over: httpx.BaseTransport | None, request: httpx.Request, seconds: float
@@ -246,9 +250,9 @@ class Http:
             yield
         except (TimeoutError, httpcore.TimeoutException):
             raise NoReply(f"no answer within {seconds:g} s", timed_out=True) from None
-        except (h11.LocalProtocolError, httpcore.LocalProtocolError) as error:
+        except httpcore.LocalProtocolError as error:
             raise CannotJudge(f"cannot form the request: {error}") from None
-        except (OSError, h11.ProtocolError, httpcore.NetworkError, httpcore.ProtocolError) as error:
+        except (OSError, httpcore.NetworkError, httpcore.ProtocolError) as error:
             raise self._explain(error) from None
 
     def _explain(self, error: Exception) -> Exception:
@@ -263,7 +267,7 @@ class Http:
                 f"TLS with {self._address} failed ({text}): check the scheme, and client_cert"
             )
         ended = "disconnected" in text or "peer closed" in text
-        if isinstance(error, h11.RemoteProtocolError | httpcore.RemoteProtocolError) and not ended:
+        if isinstance(error, httpcore.RemoteProtocolError) and not ended:
             return Garbled(f"the reply is not HTTP: {text}")
         # With TLS 1.3, a server's refusal of a client may arrive as no more than a closed socket.
         hint = "; check client_cert if the server wants one" if self._tls else ""

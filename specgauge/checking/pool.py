@@ -1,32 +1,36 @@
 """Keep-alive HTTP/1.1 connections to one server, with a deadline for each whole exchange.
 
-It drives h11 directly, because httpx and httpcore around it cost twice as much CPU as the rest
-of a request, and a suite sends thousands.
+It uses sockets and llhttp directly. httpx, httpcore and h11 cost several times as much CPU as the
+rest of a request, and a suite sends thousands.
 """
 
+import re
 import select
 import socket
 import ssl
 import time
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 
-import h11
-
 from specgauge.base.address import Address
+from specgauge.base.errors import CannotJudge
+from specgauge.checking.reply_parser import ReplyParser
 
 _SLICE = 0.25
 """Seconds between two looks at whether the run has been told to stop."""
 _LONGEST_IDLE = 2.0
 """Shorter than servers' own limits, so that a request does not cross the server's close."""
+_TOKEN = re.compile(r"[-!#$%&'*+.^_`|~0-9A-Za-z]+")
 
 
 class Connection:
-    """One connection, used by one request at a time. It raises OSError and h11's errors."""
+    """One connection, used by one request at a time. It raises OSError and Garbled."""
 
     def __init__(self, line: socket.socket) -> None:
-        self.socket, self.protocol = line, h11.Connection(h11.CLIENT)
+        self.socket = line
+        self.reusable = False
+        """The last reply was read to its end, and the server keeps the connection open."""
         self.idle_since = 0.0
 
     def is_usable(self) -> bool:
@@ -35,46 +39,45 @@ class Connection:
         poll.register(self.socket, select.POLLIN)
         return time.monotonic() - self.idle_since < _LONGEST_IDLE and not poll.poll(0)
 
-    def send(self, head: h11.Request, body: bytes, hold: Callable[[], object] | None) -> None:
+    def send(self, head: bytes, body: bytes, hold: Callable[[], object] | None) -> None:
         """`hold` is called before the part that completes the request: its body, or all of it."""
-        data = self.protocol.send(head) or b""
         # A server may answer, and close, before it has read the body. That answer still counts.
         with suppress(BrokenPipeError, ConnectionResetError):
             if hold:
                 if body:
-                    self.socket.sendall(data)
-                    data = b""
+                    self.socket.sendall(head)
+                    head = b""
                 hold()
-            if body:
-                data += self.protocol.send(h11.Data(body)) or b""
-            self.protocol.send(h11.EndOfMessage())
-            self.socket.sendall(data)
+            self.socket.sendall(head + body)
 
     def receive(
-        self, deadline: float, stop: Callable[[], object]
-    ) -> tuple[h11.Response, Iterator[bytes]]:
-        """The reply's head and the chunks of its body. `stop` is called while it waits."""
+        self, reply: ReplyParser, deadline: float, stop: Callable[[], object]
+    ) -> Iterator[bytes]:
+        """Yields once the reply's head has come, then with each further part of the body.
 
-        def next_event() -> object:
-            while (event := self.protocol.next_event()) is h11.NEED_DATA:
-                if (left := deadline - time.monotonic()) <= 0:
-                    raise TimeoutError
-                stop()
-                self.socket.settimeout(min(left, _SLICE))
-                with suppress(TimeoutError):
-                    data = self.socket.recv(2**16)
-                    if not data and self.protocol.their_state is h11.SEND_RESPONSE:
-                        raise ConnectionResetError("the server disconnected without a reply")
-                    self.protocol.receive_data(data)
-            return event
+        `stop` is called while it waits.
+        """
+        while not reply.complete:
+            if (left := deadline - time.monotonic()) <= 0:
+                raise TimeoutError
+            stop()
+            self.socket.settimeout(min(left, _SLICE))
+            with suppress(TimeoutError):
+                reply.feed(self.socket.recv(2**16))
+            if reply.status:
+                yield reply.take_body()
+        self.reusable = reply.reusable
 
-        def chunks() -> Iterator[bytes]:
-            while isinstance(event := next_event(), h11.Data):
-                yield event.data
 
-        while not isinstance(head := next_event(), h11.Response):
-            pass  # An interim reply, such as 102.
-        return head, chunks()
+def request_head(method: str, target: str, headers: Mapping[str, str]) -> bytes:
+    """`target` is already escaped. Raises CannotJudge for text that would change the request."""
+    for name, value in headers.items():
+        if not (_TOKEN.fullmatch(name) and value.isascii() and value.isprintable()):
+            raise CannotJudge(f"cannot form the request: the header {name!r} is not plain ASCII")
+    if not _TOKEN.fullmatch(method):
+        raise CannotJudge(f"cannot form the request: {method!r} is no method")
+    fields = "".join(f"{name}: {value}\r\n" for name, value in headers.items())
+    return f"{method} {target} HTTP/1.1\r\n{fields}\r\n".encode()
 
 
 class Pool:
@@ -89,13 +92,11 @@ class Pool:
         """`seconds` bounds connecting and each write."""
         connection = self._reuse() or self._open(seconds)
         connection.socket.settimeout(seconds)
-        protocol = connection.protocol
+        connection.reusable = False
         try:
             yield connection
         finally:
-            finished = protocol.our_state is protocol.their_state is h11.DONE
-            if finished and not protocol.trailing_data[0]:
-                protocol.start_next_cycle()
+            if connection.reusable:
                 connection.idle_since = time.monotonic()
                 self._idle.append(connection)
             else:
