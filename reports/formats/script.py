@@ -84,7 +84,9 @@ def _shared_set_up(report: Report, check: CheckRecord, events: Sequence[Event]) 
     lent -= {value for each in events for value, _, _ in _given(each)}
     made = []
     for event in (it for other in report.checks if other is not check for it in other.journal):
-        if lent and event.resend and (found := lent & {it[0] for it in _given(event)}):
+        if not lent:
+            break
+        if event.resend and (found := lent & {it[0] for it in _given(event)}):
             made.append(event.model_copy(update={"at": 0.0, "seconds": 0.0, "number": 0}))
             lent -= found
     return made

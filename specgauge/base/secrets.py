@@ -163,7 +163,7 @@ def scrub(text: str, *, common: bool = True) -> str:
     A common value (see `is_common`) is masked only where it stands alone, not within a name or a
     version. Pass `common=False` for specgauge's own sentences, to leave such values alone.
     """
-    return _masked(text, 0, len(text), common)
+    return _masked(text, 0, len(text), common) if _known else text
 
 
 def clean(text: str, limit: int = TEXT_LIMIT, *, common: bool = True) -> str:

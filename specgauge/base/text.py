@@ -14,6 +14,8 @@ _UNSAFE = re.compile(
 
 def printable(text: str) -> str:
     """Spells out the characters that a terminal or a parser would act on."""
+    if text.isprintable():
+        return text
     return _UNSAFE.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
 
 

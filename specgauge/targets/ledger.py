@@ -187,5 +187,5 @@ class Ledger:
             return [
                 entry
                 for entry in reversed(self._open.values())
-                if scope in (None, entry.scope) and check in (None, entry.check)
+                if (check is None or check == entry.check) and scope in (None, entry.scope)
             ]
