@@ -1,10 +1,14 @@
 """Circumstances in which a lifecycle rule may neither pass nor fail, or a bug could hide."""
 
 import shutil
+import socket
+import threading
+import time
 
 import pytest
 from grpc import StatusCode
 
+from specgauge.base.address import Address
 from specgauge.checking.judge import Stop
 from specgauge.checking.run_state import StopSignal
 from specgauge.definition.checks import Check
@@ -56,6 +60,28 @@ def test_a_driver_that_dies_in_a_call_that_is_sent_once_is_blamed_for_that(lab):
     assert [(it.rule, it.did) for it in csi.findings()] == [
         ("csi.reply.answers", f"call {get.name}")
     ]
+
+
+def test_a_connection_that_closes_before_the_listener_is_not_the_drivers_answer(lab, monkeypatch):
+    listener = socket.create_server(("127.0.0.1", 0))
+    dying = Address.parse(f"127.0.0.1:{listener.getsockname()[1]}")
+
+    def die():
+        with listener:
+            listener.accept()[0].close()
+            time.sleep(0.3)
+
+    threading.Thread(target=die, daemon=True).start()
+    options, get = Options(lab.out, rules=("csi.get.live-group",)), calls.GET_VOLUME_GROUP_SNAPSHOT
+    with (
+        open_run(SUITE, "fake", options, StopSignal(), print) as run,
+        monkeypatch.context() as patch,
+    ):
+        csi = run.session.context(Check("once", ("csi.get.live-group",)))
+        patch.setattr(csi.shared, "address", lambda service="": dying)
+
+        with pytest.raises(Stop, match="disturbed"):
+            csi.once(Call(get, get.request()))
 
 
 def test_no_rule_on_leaks_passes_when_every_deadline_misses_the_call(lab, monkeypatch):

@@ -26,6 +26,7 @@ from specgauge.suites.csi.support.wire import (
     Code,
     Pending,
     Reply,
+    speaks_http2,
 )
 
 T = TypeVar("T")
@@ -256,7 +257,7 @@ class Client(Context):
         replies = [self.receive(each) for each in sent_calls]
         for sent_call, reply in zip(sent_calls, replies, strict=True):
             call = sent_call.call
-            if reply.code is Code.UNAVAILABLE and self._is_away():
+            if reply.code is Code.UNAVAILABLE and self._is_away(call):
                 # A process closes its sockets a moment before its death can be seen.
                 self.wait(self.run.target.death, timeouts.POLL)
                 self.shared.retries.disturbed(self, call.method.name, str(reply))
@@ -266,7 +267,10 @@ class Client(Context):
                 self.blocked(f"{call.method.name} was answered {error}", retry=error.crowded)
         return replies
 
-    def _is_away(self) -> bool:
+    def _is_away(self, call: Call[Any]) -> bool:
+        # A dying process may close its connections before its listener. A handshake ends only when
+        # the driver answers or the listener closes, so it waits out that moment.
+        speaks_http2(self.shared.address(call.method.service), timeouts.HANDSHAKE)
         return bool(self.run.target.death() or self.shared.refusal())
 
     def attempt(self, call: Call[R], within: float) -> Reply[R]:
@@ -326,7 +330,7 @@ class Client(Context):
             self.shared.unanswered.discard(call.method.name)
             over = bool(end and self.clock.now() >= end)
             if reply.code is Code.UNAVAILABLE:
-                if self._is_away():
+                if self._is_away(call):
                     raise NoReply(str(reply))
                 if not (end and (reply.code in call.provokes or self.storage_is_faulty)):
                     why = f"{reply}; see the driver's log"
