@@ -21,6 +21,8 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple, NoReturn
 
+import psutil
+
 from specgauge.base.errors import SpecgaugeError
 from specgauge.definition import registry
 from specgauge.definition.reference import Launch, Reference
@@ -62,7 +64,7 @@ def main(harness: int) -> None:
         ready = select.select([listener, *ends], [], [], _POLL_SECONDS)[0]
         if ready or children:
             last_busy = time.monotonic()
-        elif not _runs(harness):
+        elif not psutil.pid_exists(harness):
             # It was killed before it could clean up.
             for name in (path, path.with_suffix(".lock")):
                 name.unlink(missing_ok=True)
@@ -83,13 +85,6 @@ def main(harness: int) -> None:
                         _reap(child)
                     os._exit(0)
                 children.append(_fork(caller, streams, [listener, *ends]))
-
-
-def _runs(pid: int) -> bool:
-    with suppress(OSError):
-        os.kill(pid, 0)
-        return True
-    return False
 
 
 def _fork(stub: socket.socket, streams: Sequence[int], others: Sequence[socket.socket]) -> Child:
