@@ -40,7 +40,7 @@ def figures(bench: Bench) -> Iterator[Figure]:
         yield bench.without("CPU for a request, against 0.1.0", "smd-released")
     if released and "smd" in bench.programs:
         runs = [partial(_run, bench, real := bench.programs["smd"])]
-        now, then = medians([*runs, partial(_run_released, bench, released, real)], rounds=3)
+        now, then = medians([*runs, partial(_run_released, bench, released, real)], rounds=9)
         yield ratio("a real SMD, against 0.1.0", now.seconds, then.seconds, at_most=1.5)
     else:
         yield bench.without("a real SMD, against 0.1.0", "smd", "smd-released")

@@ -9,12 +9,13 @@ from pathlib import Path
 
 import pytest
 from support import outcomes
-from werkzeug.wrappers import Response
+from werkzeug.wrappers import Request, Response
 
 from specgauge.base.errors import CannotJudge
 from specgauge.definition.checks import Consent
 from specgauge.fakes.smd import REFERENCE
 from specgauge.suites.smd.support.namespace import FIRST_NID
+from specgauge.targets.ledger import Ledger
 
 ROOT = Path(__file__).parents[2]
 QUICK = "smd.component.get-flat"
@@ -204,3 +205,51 @@ def test_a_run_that_is_ended_while_the_server_makes_records_of_its_own(serve, ho
     else:
         assert process.returncode == 130
     assert served.inventory() == before
+
+
+def test_a_delete_that_is_acknowledged_and_not_done_is_sent_again(serve):
+    served, ignored = serve(), []
+    before, answer = served.inventory(), served.api.answer
+
+    def ignore_one(request):
+        ours = request.method == "DELETE" and re.search("Components/.*n1$", request.path)
+        if ours and not ignored:
+            ignored.append(request.path)
+            return answer(Request.from_values("/hsm/v2/service/ready"))
+        return answer(request)
+
+    served.api.answer = ignore_one
+    report = served.judge(QUICK)
+
+    assert [it.path for it in served.writes].count(ignored[0]) == 2
+    assert (served.inventory(), report.leftovers) == (before, ())
+    assert Ledger.load(served.out / "ledger.jsonl").entries() == []
+
+
+def test_a_node_that_no_delete_removes_is_named_as_a_leftover(serve):
+    served = serve()
+    answer = served.api.answer
+
+    def ignore_all(request):
+        ours = request.method == "DELETE" and re.search("Components/.*n1$", request.path)
+        return answer(Request.from_values("/hsm/v2/service/ready") if ours else request)
+
+    served.api.answer = ignore_all
+    report = served.judge(QUICK)
+
+    [node] = [it for it in report.leftovers if it.kind == "component"]
+    assert "still there after DELETE" in node.why
+
+
+def test_nodes_are_freed_on_a_server_that_refuses_the_status_of_unknown_ones(serve):
+    served = serve()
+    before = served.inventory()
+
+    def refuse(request, response):
+        if request.path.endswith("/locks/status") and (response.json or {}).get("NotFound"):
+            return Response('{"type": "about:blank"}', 400)
+
+    served.tamper = refuse
+    report = served.judge("smd.write.leaves-others")
+
+    assert (served.inventory(), report.leftovers) == (before, ())

@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Iterable, Sequence
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from functools import partial
 
 from specgauge import (
@@ -24,6 +24,7 @@ from specgauge.suites.smd.support.namespace import Namespace
 from specgauge.suites.smd.support.records import MEMBERSHIP
 from specgauge.suites.smd.support.replies import ANSWERS, Answer, check_form
 from specgauge.suites.smd.support.settings import ROOT, SmdSettings
+from specgauge.suites.smd.support.throttle import Throttle
 
 READY = Call("GET", "/service/ready", documented=False)
 
@@ -33,11 +34,13 @@ _SHED = (429, 503)
 class Client:
     """Sends requests for all checks of a run, under the engine's retry policy."""
 
-    def __init__(self, settings: SmdSettings, namespace: Namespace, may_enable: bool) -> None:
+    def __init__(
+        self, settings: SmdSettings, namespace: Namespace, may_enable: bool, throttle: Throttle
+    ) -> None:
         self._http, self._namespace = Http(settings), namespace
         route = settings.add_node.route if settings.add_node else None
         self._guard = Guard(namespace, route, may_enable)
-        self._policy = RetryPolicy(ANSWERS)
+        self._policy, self._throttle = RetryPolicy(ANSWERS), throttle
         self.root = self._http.base_path.removesuffix(ROOT) + ROOT
 
     def close(self) -> None:
@@ -64,6 +67,7 @@ class Client:
             private=private,
             timeout=seconds,
             hold=partial(_wait_for_the_others, barrier) if barrier else None,
+            turn=None if barrier else self._throttle.taking(1),
         )
         hidden = private and (reply.ok or len(reply.body) > 1000)
         return Answer.of(
@@ -96,7 +100,9 @@ class Client:
         """
         for call in calls:
             self._guard.check(call)
-        barrier = threading.Barrier(len(calls), timeout=context.timeout)
+        held = ExitStack()
+        alone = partial(held.enter_context, self._throttle.taking(self._throttle.width))
+        barrier = threading.Barrier(len(calls), action=alone, timeout=context.timeout)
 
         def run(call: Call) -> Answer | Exception:
             try:
@@ -112,7 +118,8 @@ class Client:
                 raise
 
         answers = []
-        results = context.together([partial(run, call) for call in calls])
+        with held:
+            results = context.together([partial(run, call) for call in calls])
         for call, result in zip(calls, results, strict=True):
             if isinstance(result, Broken):
                 self._policy.blame(context, call.operation, self._namespace.redacted(str(result)))

@@ -1,6 +1,7 @@
 """What an SMD check works with: names of its own, requests, and the state read back."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import TypeVar
 
@@ -104,13 +105,18 @@ class Smd(Context):
         """What this check creates from now on is removed when the run ends, not with the check."""
         self._ledger_owner = "bystanders"
 
-    def _take(self, pool: Pool[T]) -> T:
-        """It is chance which check finds a pool empty, and asks the server about the next batch."""
+    @contextmanager
+    def aside(self) -> Iterator[None]:
+        """For requests on behalf of the whole run. It is chance which check sends them."""
         self._journal.aside = True
         try:
-            return pool.take(self.reader)
+            yield
         finally:
             self._journal.aside = False
+
+    def _take(self, pool: Pool[T]) -> T:
+        with self.aside():
+            return pool.take(self.reader)
 
     def new_ip(self) -> str:
         return self._take(self.shared.pool.ips)

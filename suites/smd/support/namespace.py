@@ -47,6 +47,7 @@ class Namespace:
         chance = random.Random(run_id)
         self.cabinet, self._run_id = cabinet, run_id
         self.slot = f"{cabinet}c{chance.randrange(8)}s{chance.randrange(1000, 1_000_000)}"
+        self._own_xname = re.compile(f"{self.slot}(?:[a-z][0-9]+)+", re.A)
         self.label_prefix = f"sg-{run_id}-"
         self.partition_prefix = f"p{cabinet[1:]}.{chance.randrange(10**7, 10**8)}"
         self._mac_prefix = f"02{chance.getrandbits(20):05x}"
@@ -85,7 +86,7 @@ class Namespace:
         return self._first_nid + number
 
     def has_xname(self, text: str) -> bool:
-        return bool(re.fullmatch(f"{self.slot}(?:[a-z][0-9]+)+", plain_xname(text), re.A))
+        return bool(self._own_xname.fullmatch(plain_xname(text)))
 
     def has_node(self, text: str) -> bool:
         return bool(re.fullmatch(f"{self.slot}b[0-9]+n[0-9]+", text, re.A))

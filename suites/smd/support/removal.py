@@ -3,11 +3,11 @@
 from collections.abc import Callable, Sequence
 from functools import partial
 
-from specgauge import Entry, Leftover
+from specgauge import Entry, Leftover, Stop
 from specgauge.suites.smd.support import calls
 from specgauge.suites.smd.support.calls import Call
 from specgauge.suites.smd.support.context import Smd
-from specgauge.suites.smd.support.reader import batches
+from specgauge.suites.smd.support.reader import BATCH, batches
 from specgauge.suites.smd.support.records import (
     COMPONENT,
     HISTORY,
@@ -19,6 +19,7 @@ from specgauge.suites.smd.support.records import (
     Ref,
     listed,
 )
+from specgauge.suites.smd.support.replies import Answer
 
 SLOT = "slot"
 
@@ -29,15 +30,49 @@ def _remove_entry(kind: Kind, smd: Smd, entry: Entry) -> None:
         _free(smd, names)
     elif kind is HISTORY:
         _remove_histories(smd, names)
+    elif kind.filter and not kind.keyed:
+        _remove_listable(smd, kind, entry)
     else:
-        _remove(smd, kind, names)
+        _confirm(smd, kind, names, _delete(smd, kind, names))
 
 
-def _remove(smd: Smd, kind: Kind, names: Sequence[str]) -> None:
+def _remove_listable(smd: Smd, kind: Kind, entry: Entry) -> None:
+    """One list shows that the records of many checks are gone, so their entries wait for it."""
+    waiting, names = smd.shared.deleted.setdefault(kind, {}), entry.texts("names")
+    if entry in waiting:
+        _close_those_gone(smd, kind)
+        if not smd.ledger.is_open(entry):
+            return
+    answers = _delete(smd, kind, names)
+    if not (smd.check.rules and all(answer.ok or answer.not_found for answer in answers)):
+        _confirm(smd, kind, names, answers)
+        return
+    waiting[entry] = names
+    if sum(map(len, list(waiting.values()))) >= BATCH:
+        _close_those_gone(smd, kind)
+    raise Leftover(f"{listed(names)}: deleted, but not yet seen to be gone")
+
+
+def _close_those_gone(smd: Smd, kind: Kind) -> None:
+    """An entry with a record that is still there stays open, for the clean-up at the end."""
+    waiting = smd.shared.deleted[kind]
+    taken = {entry: names for entry in list(waiting) if (names := waiting.pop(entry, None))}
+    with smd.aside():
+        found = smd.reader.present(kind, [name for names in taken.values() for name in names])
+        _require_reachable(smd)
+    for entry, names in taken.items():
+        if not any(ref.name in names for ref in found):
+            smd.ledger.close(entry)
+
+
+def _delete(smd: Smd, kind: Kind, names: Sequence[str]) -> list[Answer]:
     paths = smd.reader.by_key(kind, names) if kind.keyed else [Ref(kind, it).path for it in names]
-    answers = [smd.send(Call("DELETE", path)) for path in paths]
-    if stay := smd.reader.present(kind, names):
-        worst = max(answers, key=lambda answer: answer.status, default="none was sent")
+    return [smd.send(Call("DELETE", path)) for path in paths]
+
+
+def _confirm(smd: Smd, kind: Kind, names: Sequence[str], answers: Sequence[Answer]) -> None:
+    if answers and (stay := smd.reader.present(kind, names)):
+        worst = max(answers, key=lambda answer: answer.status)
         raise Leftover(f"{listed(stay)}: still there after DELETE ({worst})")
     if not all(answer.ok for answer in answers):
         _require_reachable(smd)
@@ -52,9 +87,11 @@ def _remove_histories(smd: Smd, xnames: Sequence[str]) -> None:
 
 def _free(smd: Smd, xnames: Sequence[str]) -> None:
     """A server may refuse to delete a node that is held. The lock itself goes with the node."""
-    if not (existing := [ref.name for ref in smd.reader.present(COMPONENT, xnames)]):
-        return
-    locks = smd.reader.locks(existing).values()
+    try:
+        locks = smd.reader.locks(xnames).values()
+    except Stop:
+        # Some servers refuse the whole question if one of its nodes is gone.
+        locks = smd.reader.locks([it.name for it in smd.reader.present(COMPONENT, xnames)]).values()
     for action, held in (
         ("reservations/remove", [each.name for each in locks if each.Reserved]),
         ("repair", [each.name for each in locks if each.ReservationDisabled]),
@@ -73,8 +110,8 @@ def _remove_unlisted(smd: Smd, _: Entry) -> None:
             if isinstance(each, Interface) and smd.namespace.has_mac(each.name)
             if each.ComponentID in batch
         ]
-        _remove(smd, INTERFACE, macs)
-        _remove(smd, COMPONENT, batch)
+        for kind, names in ((INTERFACE, macs), (COMPONENT, batch)):
+            _confirm(smd, kind, names, _delete(smd, kind, names))
 
 
 def within_slot(smd: Smd) -> list[str] | None:

@@ -19,6 +19,7 @@ PROBLEM = "smd.reply.problem-details"
 FORM = (ANSWERS, ONE_DOCUMENT, SHAPE, PROBLEM)
 EXTENDED_FORM = "smd.systems.reply-form"
 NO_ROUTE = (404, 405, 501)
+_JSON = json.JSONDecoder()
 
 
 @dataclass(frozen=True)
@@ -38,7 +39,7 @@ class Answer:
     def of(cls, call: Call, reply: Reply, shown: Callable[[], str]) -> "Answer":
         text = reply.text.strip()
         try:
-            document, end = json.JSONDecoder().raw_decode(text)
+            document, end = _JSON.raw_decode(text)
         except (ValueError, RecursionError):
             return cls(call, reply, shown, None, 0)
         if not isinstance(document, dict | list) and end < len(text):

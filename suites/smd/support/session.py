@@ -13,9 +13,12 @@ from specgauge.suites.smd.support.namespace import Namespace
 from specgauge.suites.smd.support.records import COMPONENT
 from specgauge.suites.smd.support.settings import SmdSettings
 from specgauge.suites.smd.support.shared import SharedState
+from specgauge.suites.smd.support.throttle import Throttle
 from specgauge.suites.smd.support.timeouts import MINUTE
 
 _SECONDS_A_NODE = 0.07
+_AT_ONCE = 2
+"""Requests, without --jobs. More checks than that run, since a check is not always sending."""
 
 
 class SmdSession(Session[SmdSettings, Smd]):
@@ -25,15 +28,15 @@ class SmdSession(Session[SmdSettings, Smd]):
     removers = removal.REMOVERS
     explains = dict.fromkeys(removers, ("smd.delete.*", "smd.*.deletes", "smd.server.answers"))
     hooks = ("load",)
-    # SMD keeps two idle connections to PostgreSQL. A third job makes it open hundreds more, and
-    # the run takes longer.
-    jobs = 2
+    jobs = 3
 
     def __init__(self, run: Run) -> None:
         super().__init__(run)
         self._namespace = Namespace(self.settings.cabinet, run.id)
+        disposable = run.consent >= Consent.DISPOSABLE
+        throttle = Throttle(0 if run.options.jobs else _AT_ONCE)
         self._shared = SharedState(
-            client=Client(self.settings, self._namespace, run.consent >= Consent.DISPOSABLE),
+            client=Client(self.settings, self._namespace, disposable, throttle),
             namespace=self._namespace,
             pool=AddressPool(self._namespace),
             add_node=self.settings.add_node,
