@@ -5,6 +5,7 @@ import os
 import signal
 import socket
 import threading
+from contextlib import closing
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
@@ -273,3 +274,10 @@ def test_a_port_that_is_taken(yard):
 
 def test_a_block_device_cannot_get_past_the_guards(yard, disk):
     assert "[[device]]" in yard.refused(f'{ON_PORT}devices = ["{disk}"]')
+
+
+def test_an_engine_also_gives_testcontainers_client_for_it(client):
+    from specgauge.targets.hardware.engine import Engine
+
+    with closing(Engine()) as engine, closing(engine.client.client) as other:
+        assert other.info()["DockerRootDir"] == client.info()["DockerRootDir"]

@@ -12,6 +12,7 @@ import os
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import wait
 from contextlib import closing, contextmanager, suppress
+from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeVar
 from urllib.parse import urlsplit
@@ -22,6 +23,7 @@ from docker.models.images import Image
 from testcontainers.core.auth import parse_docker_auth_config
 from testcontainers.core.config import testcontainers_config
 from testcontainers.core.container import DockerContainer
+from testcontainers.core.docker_client import DockerClient
 from testcontainers.core.image import DockerImage
 from testcontainers.core.network import Network
 
@@ -115,6 +117,11 @@ class Engine:
             version = self.docker.version()
         product = (version.get("Components") or [{}])[0].get("Name", "Engine")
         self.name = f"{'Docker' if product == 'Engine' else product} {version.get('Version')}"
+
+    @cached_property
+    def client(self) -> DockerClient:
+        """testcontainers' client for the same engine."""
+        return DockerClient(**self._connection)
 
     def announce(self, ledger: Ledger, kind: str, name: str) -> Entry:
         """Puts something in the ledger before it is made. Give it the `labels` of the entry."""
