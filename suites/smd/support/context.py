@@ -29,6 +29,7 @@ from specgauge.suites.smd.support.records import (
     Group,
     Interface,
     Kind,
+    Lock,
     Membership,
     Named,
     Ref,
@@ -84,6 +85,8 @@ class Smd(Context):
         self.shared, self.namespace = shared, shared.namespace
         self.journal = self._journal = _RedactingJournal(self.namespace)
         self.reader = Reader(self, shared.client, self.namespace)
+        self.current_locks: dict[str, Lock] = {}
+        """As last read, if the check has written nothing since. Clean-up need not ask again."""
         self._claimed: dict[Kind, dict[str, None]] = {}
         self._made: list[Ref] = []
         self._ledger_owner = check.id
@@ -194,15 +197,19 @@ class Smd(Context):
     # Requests
 
     def send(self, call: Call, *, probing: bool = False, private: bool = False) -> Answer:
+        if not call.is_read:
+            self.current_locks = {}
         return self.shared.client.send(self, call, probing=probing, private=private)
 
     def race(self, racers: Sequence[Call], *, may_shed: bool = False) -> list[Answer]:
         """Sends all at once. It shuffles them, since threads tend to leave a barrier in order."""
+        self.current_locks = {}
         places = self.random.sample(range(len(racers)), len(racers))
         answers = self.shared.client.race(self, [racers[place] for place in places], may_shed)
         return [answers[places.index(place)] for place in range(len(racers))]
 
     def lose_reply(self, call: Call) -> None:
+        self.current_locks = {}
         if not self.shared.client.lose_reply(self, call):
             self.not_observed(f"the reply to {call} could not be cut off", retry=True)
 

@@ -7,6 +7,7 @@ Likewise, a lock request that names no component acts on the whole site.
 
 import re
 from collections.abc import Callable, Iterator
+from functools import lru_cache
 
 from specgauge import CannotJudge
 from specgauge.checking.http import NO_BODY
@@ -69,6 +70,8 @@ class Guard:
     ) -> None:
         """`add_node` is the method, and a pattern for the path, of the target file's own call."""
         self._namespace, self._add_node, self._may_enable = namespace, add_node, may_enable
+        # Most keys and values of a body come again and again.
+        self._is_harmless = lru_cache(4096, typed=True)(self._judge)
         self._owns: dict[str, Callable[[str], bool]] = {
             COMPONENT.path: namespace.has_xname,
             ENDPOINT.path: namespace.has_xname,
@@ -183,11 +186,12 @@ class Guard:
         elif isinstance(value, list | tuple):
             for inner in value:
                 yield from self._objections_to(key, inner)
-        elif not self._is_harmless(key.lower().replace("_", ""), value):
+        elif not self._is_harmless(key, value):
             yield f"its {key or 'body'} is outside the test range, or switches something on"
 
-    def _is_harmless(self, key: str, value: object) -> bool:
-        own, text = self._namespace, str(value)
+    def _judge(self, key: str, value: object) -> bool:
+        """Whether a single value is harmless under this key."""
+        key, own, text = key.lower().replace("_", ""), self._namespace, str(value)
         if key == "password" and self._may_enable and own.has_label(text):
             return True  # It opens nothing, and only a disposable server is left to store it.
         if "password" in key or key == "rediscoveronupdate":

@@ -263,7 +263,7 @@ class Locks:
         """The states of `nodes`, or else of all that this check has registered."""
         smd = self._smd
         xnames = [node.xname for node in nodes] or smd.claimed(LOCK)
-        self.seen = smd.reader.locks(xnames)
+        self.seen = smd.current_locks = smd.reader.locks(xnames)
         self.stop_if_expired()
         if missing := [each for each in xnames if each not in self.seen]:
             smd.blocked(f"/locks/status leaves out {listed(missing)}", by=LOCK_SET_UP)

@@ -54,7 +54,7 @@ class Namespace:
         self._first_mac = chance.randrange(_MACS)
         self._first_ip = chance.randrange(_IPS)
         self._first_nid = FIRST_NID + chance.randrange(FIRST_NID)
-        # The guard asks about each key and value of a body, and most come again and again.
+        # The same records are read again and again.
         self._recent_foreign_names = lru_cache(4096)(self._foreign_names)
         self.adopted: set[str] = set()
         """The paths of the run's own records whose ids the server chose."""

@@ -16,6 +16,7 @@ from specgauge.suites.smd.support.records import (
     REMOVAL_ORDER,
     Interface,
     Kind,
+    Lock,
     Ref,
     listed,
 )
@@ -85,13 +86,19 @@ def _remove_histories(smd: Smd, xnames: Sequence[str]) -> None:
             raise Leftover(f"{ref}: still there after DELETE ({answer})")
 
 
+def _locks(smd: Smd, xnames: Sequence[str]) -> dict[str, Lock]:
+    if smd.current_locks.keys() >= set(xnames):
+        return {xname: smd.current_locks[xname] for xname in xnames}
+    try:
+        return smd.reader.locks(xnames)
+    except Stop:
+        # A server may refuse the whole question if one of its nodes is gone.
+        return smd.reader.locks([ref.name for ref in smd.reader.present(COMPONENT, xnames)])
+
+
 def _free(smd: Smd, xnames: Sequence[str]) -> None:
     """A server may refuse to delete a node that is held. The lock itself goes with the node."""
-    try:
-        locks = smd.reader.locks(xnames).values()
-    except Stop:
-        # Some servers refuse the whole question if one of its nodes is gone.
-        locks = smd.reader.locks([it.name for it in smd.reader.present(COMPONENT, xnames)]).values()
+    locks = _locks(smd, xnames).values()
     for action, held in (
         ("reservations/remove", [each.name for each in locks if each.Reserved]),
         ("repair", [each.name for each in locks if each.ReservationDisabled]),
