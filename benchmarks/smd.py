@@ -61,7 +61,11 @@ def _run(bench: Bench, target: str | Path, *flags: str) -> Cost:
 
 
 def _run_released(bench: Bench, command: str, target: str) -> Cost:
-    return measure([command, "run", "smd", target, "--live", "--out", bench.folder()], (0, 1))
+    out = bench.folder()
+    cost = measure([command, "run", "smd", target, "--live", "--out", out], (0, 1))
+    if not (out / "report.json").exists():
+        raise Unmeasurable(f"{command} wrote no report:\n{cost.output[-2000:]}")
+    return cost
 
 
 def _cpu_for_a_request(bench: Bench, released: str) -> Figure:
