@@ -51,6 +51,7 @@ class Check:
     function: Callable[..., None] | None = None
     """As it was written, with any marks of pytest's."""
     may_fail: tuple[str, ...] = ()
+    idle: bool = False
 
 
 def decides(
@@ -64,6 +65,7 @@ def decides(
     probe: bool = False,
     slow: bool = False,
     may_fail: Sequence[str] = (),
+    idle: bool = False,
 ) -> Callable[[F], F]:
     """Makes a function a check of `rules`. It takes the suite's context. The decorator stacks.
 
@@ -75,6 +77,7 @@ def decides(
     A `probe` sends what the specification does not cover, so its replies can fail only its first
     rule, which is INFO. A `slow` check waits on one of the protocol's timers.
     `may_fail` names further rules that it can fail but never pass. Asking for one runs it too.
+    An `idle` check mostly sleeps, so it runs beside the session's `jobs`. --jobs does count it.
     """
 
     def mark(function: F) -> F:
@@ -103,6 +106,7 @@ def decides(
                 slow,
                 function,
                 tuple(may_fail),
+                idle,
             )
 
         made = [check("")] if each is None else [check(*case) for case in each.items()]

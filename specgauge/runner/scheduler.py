@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import wait
 from contextlib import suppress
 from datetime import UTC, datetime
+from functools import partial
 from typing import Any, Protocol
 
 from specgauge.base import threads
@@ -125,13 +126,15 @@ def _run_lane(
     last: bool,
 ) -> list[Check]:
     """Returns the checks that are to be tried again."""
-    queue, again, stopping = deque(checks), list[Check](), session.run.stopping
+    again, stopping = list[Check](), session.run.stopping
+    idle = [it for it in checks if it.idle and width > 1 and not session.run.options.jobs]
+    shared = deque(it for it in checks if it not in idle)
     # A listener need not care about clean-up.
     cleaning = getattr(listener, "cleaning", lambda _: None)
     crashes: list[BaseException] = []
     failures = threads.failures()
 
-    def work() -> None:
+    def work(queue: deque[Check]) -> None:
         try:
             while not stopping.is_set() and threads.failures() == failures:
                 try:
@@ -146,14 +149,14 @@ def _run_lane(
                 elif listener:
                     listener.ended(records[check.id])
         except BaseException as error:
-            queue.clear()
+            shared.clear()
             crashes.append(error)
 
     workers = []
     # Those that did start must end before clean-up begins.
     with suppress(threads.NoThread):
-        for _ in range(min(width, len(checks))):
-            workers.append(threads.in_background(work))
+        for queue in [deque([it]) for it in idle] + [shared] * min(width, len(shared)):
+            workers.append(threads.in_background(partial(work, queue)))
     deadline = float("inf")
     while wait(workers, 0.1).not_done and time.monotonic() < deadline:
         if stopping.is_set():

@@ -247,7 +247,7 @@ def test_end_of_an_admin_reservation(smd: Smd) -> None:
     smd.require(now == ends, f"{answer}, and its ExpirationTime is {now or 'not set'}")
 
 
-@decides("smd.reservation.lasts", "smd.reservation.expires", order=-3, slow=True)
+@decides("smd.reservation.lasts", "smd.reservation.expires", order=-3, slow=True, idle=True)
 def test_expiry(smd: Smd) -> None:
     """A reservation of one minute runs out, beside a renewed, a longer and an administrator's."""
     client = Locks(smd)

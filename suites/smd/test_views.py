@@ -118,7 +118,7 @@ def test_filters_of_interfaces(smd: Smd) -> None:
         _require_selects(smd, INTERFACE, query, wanted)
 
 
-@decides(_FILTERS, order=-1)
+@decides(_FILTERS, order=-1, idle=True)
 def test_filters_by_time(smd: Smd) -> None:
     """Interfaces are listed by a time between their last updates, by the server's own clock."""
     node = smd.node()

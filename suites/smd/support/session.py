@@ -17,8 +17,6 @@ from specgauge.suites.smd.support.throttle import Throttle
 from specgauge.suites.smd.support.timeouts import MINUTE
 
 _SECONDS_A_NODE = 0.07
-_AT_ONCE = 2
-"""Requests, without --jobs. More checks than that run, since a check is not always sending."""
 
 
 class SmdSession(Session[SmdSettings, Smd]):
@@ -28,13 +26,13 @@ class SmdSession(Session[SmdSettings, Smd]):
     removers = removal.REMOVERS
     explains = dict.fromkeys(removers, ("smd.delete.*", "smd.*.deletes", "smd.server.answers"))
     hooks = ("load",)
-    jobs = 3
+    jobs = 2
 
     def __init__(self, run: Run) -> None:
         super().__init__(run)
         self._namespace = Namespace(self.settings.cabinet, run.id)
         disposable = run.consent >= Consent.DISPOSABLE
-        throttle = Throttle(0 if run.options.jobs else _AT_ONCE)
+        throttle = Throttle(0 if run.options.jobs else self.jobs)
         self._shared = SharedState(
             client=Client(self.settings, self._namespace, disposable, throttle),
             namespace=self._namespace,
